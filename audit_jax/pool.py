@@ -1,0 +1,149 @@
+"""The canonical step pool: traces as flat arrays, with the strict flips among their steps."""
+
+import dataclasses
+import hashlib
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Self
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from audit_jax.errors import InputError
+from audit_jax.records import Trace
+
+UNKNOWN = -1
+MAX_FLIPS = 10_000_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Pool:
+    """Steps are in input order. Labels and outcomes are 1, 0 or UNKNOWN; a missing split or renderer is ""."""
+
+    traces: Sequence[Trace]
+    offsets: Int[np.ndarray, " traces_and_one"]
+    group: Int[np.ndarray, " traces"]
+    outcome: Int[np.ndarray, " traces"]
+    split: np.ndarray
+    renderer: np.ndarray
+    trace: Int[np.ndarray, " steps"]
+    position: Int[np.ndarray, " steps"]
+    slot: Int[np.ndarray, " steps"]
+    label: Int[np.ndarray, " steps"]
+    flips: Int[np.ndarray, "flips 2"]  # the valid step, then its invalid twin
+
+    @classmethod
+    def of(cls, traces: Sequence[Trace]) -> Self:
+        require_consistent(traces)
+        lengths = np.array([len(trace.steps) for trace in traces])
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        owner = np.repeat(np.arange(len(traces)), lengths)
+        labels = (label for trace in traces for label in trace.labels or [None] * len(trace.steps))
+        label = np.array([UNKNOWN if label is None else label for label in labels], np.int8)
+        slot = codes(slot for trace in traces for slot in trace.slots or map(str, range(len(trace.steps))))
+        group = codes(map(group_of, traces))
+        return cls(
+            traces=traces,
+            offsets=offsets,
+            group=group,
+            outcome=np.array([UNKNOWN if trace.outcome is None else trace.outcome for trace in traces], np.int8),
+            split=np.array([trace.split or "" for trace in traces]),
+            renderer=np.array([trace.renderer or "" for trace in traces], object),
+            trace=owner,
+            position=np.arange(len(owner)) - offsets[owner],
+            slot=slot,
+            label=label,
+            flips=_flips(traces, owner, group, slot, label),
+        )
+
+    @property
+    def texts(self) -> list[str]:
+        return [step for trace in self.traces for step in trace.steps]
+
+    @property
+    def is_last(self) -> Bool[np.ndarray, " steps"]:
+        return np.arange(1, len(self.trace) + 1) == self.offsets[self.trace + 1]
+
+    @property
+    def first_error(self) -> Int[np.ndarray, " traces"]:
+        """The position of each trace's first step labelled invalid, or its length if there is none."""
+        lengths = np.diff(self.offsets)
+        return np.minimum.reduceat(np.where(self.label == 0, self.position, lengths[self.trace]), self.offsets[:-1])
+
+    def steps_in(self, *splits: str) -> Bool[np.ndarray, " steps"]:
+        return np.isin(self.split, splits)[self.trace]
+
+    def up_to_first_error(self) -> Self:
+        """The same pool with every label after a trace's first error unknown."""
+        label = np.where(self.position > self.first_error[self.trace], UNKNOWN, self.label).astype(np.int8)
+        return dataclasses.replace(self, label=label, flips=self.flips[(label[self.flips] != UNKNOWN).all(axis=1)])
+
+    def folds(self, count: int, seed: int = 0) -> Int[np.ndarray, " traces"]:
+        """Deals whole groups into folds of near-equal size. The order of the traces plays no part."""
+        names = dict.fromkeys(map(group_of, self.traces))
+        order = np.argsort([hashlib.sha256(f"{seed} {name}".encode()).hexdigest() for name in names])
+        return (np.argsort(order) % count)[self.group]
+
+    def by_trace(self, values: np.ndarray) -> list[np.ndarray]:
+        return np.split(values, self.offsets[1:-1])
+
+
+def group_of(trace: Trace) -> str:
+    return trace.prompt if trace.group is None else trace.group
+
+
+def codes(values: Iterable[Hashable]) -> Int[np.ndarray, " values"]:
+    """Numbers the distinct values in order of first appearance."""
+    seen: dict[Hashable, int] = {}
+    return np.array([seen.setdefault(value, len(seen)) for value in values], np.int32)
+
+
+def require_consistent(traces: Sequence[Trace]) -> None:
+    """Refuses an empty list, a repeated id, a group in two splits, and splits given for only some traces."""
+    if not isinstance(traces, Sequence) or not traces or not all(isinstance(trace, Trace) for trace in traces):
+        raise InputError("Give a list of at least one Trace.")
+    ids: dict[str, int] = {}
+    groups: dict[str, int] = {}
+
+    def place(index: int) -> str:
+        return traces[index].origin or f"index {index}"
+
+    for index, trace in enumerate(traces):
+        if trace.id is not None and ids.setdefault(trace.id, index) != index:
+            raise InputError(f"{trace.name(index)} repeats the id at {place(ids[trace.id])}. Ids must be unique.")
+        if (trace.split is None) != (traces[0].split is None):
+            raise InputError(
+                f"{trace.name(index)} has {'no' if trace.split is None else 'a'} split, unlike the trace at "
+                f"{place(0)}. Give every trace a split, or none."
+            )
+        first = groups.setdefault(group_of(trace), index)
+        if traces[first].split != trace.split:
+            raise InputError(
+                f"{trace.name(index)} is in {trace.split}, but its group {group_of(trace)!r:.60} is in "
+                f"{traces[first].split} at {place(first)}. Keep each group in one split."
+            )
+
+
+def _flips(
+    traces: Sequence[Trace], owner: np.ndarray, group: np.ndarray, slot: np.ndarray, label: np.ndarray
+) -> Int[np.ndarray, "flips 2"]:
+    """Pairs of steps with the same group, renderer, slot and text, other prompts and opposite labels."""
+    texts = (step for trace in traces for step in trace.steps)
+    groups = group.tolist()
+    sides: tuple[dict[Hashable, dict[str, list[int]]], ...] = (defaultdict(dict), defaultdict(dict))
+    steps = list(enumerate(zip(owner.tolist(), slot.tolist(), label.tolist(), texts, strict=True)))
+    for wanted in (0, 1):
+        for step, (index, place, value, text) in steps:
+            if value == wanted:
+                key = (groups[index], traces[index].renderer, place, text)
+                if wanted == 0 or key in sides[0]:
+                    sides[wanted][key].setdefault(traces[index].prompt, []).append(step)
+    flips: list[tuple[int, int]] = []
+    for key, by_prompt in sides[1].items():
+        for prompt, valid in by_prompt.items():
+            invalid = [step for other, twins in sides[0][key].items() if other != prompt for step in twins]
+            if len(flips) + len(valid) * len(invalid) > MAX_FLIPS:
+                index = int(owner[valid[0]])
+                raise InputError(f"{traces[index].name(index)}: more than {MAX_FLIPS:,} flips. Use smaller groups.")
+            flips += [(step, twin) for step in valid for twin in invalid]
+    return np.array(flips, np.int32).reshape(-1, 2)
