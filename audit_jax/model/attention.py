@@ -1,0 +1,95 @@
+"""Attention over a prefix tree, one tile of queries at a time, against only the keys that the tile can see.
+
+Entries are the cached tokens followed by the row's own. Nothing here grows with the square of a trace's length.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+# The most attention logits held at once. On a CPU, more than this leaves the cache and costs page faults.
+_LOGITS = {"cpu": 2**21}
+_LOGITS_ELSEWHERE = 2**28
+
+
+class Mask(NamedTuple):
+    """With the tree in depth-first order, entry i sees entry j when j <= i < end[j]."""
+
+    position: Int[Array, " entries"]
+    end: Int[Array, " entries"]
+    keys: Int[Array, "tiles keys"]  # for each equal tile of the row, the entries that any of its tokens may see
+
+    def visible(
+        self, queries: Int[Array, "*tiles queries"], keys: Int[Array, "*tiles keys"], window: int | None = None
+    ) -> Bool[Array, "*tiles queries keys"]:
+        queries, keys = queries[..., :, None], keys[..., None, :]
+        seen = (keys <= queries) & (queries < self.end[keys])
+        return seen if window is None else seen & (self.position[queries] - self.position[keys] < window)
+
+
+def attend(
+    q: Float[Array, "tokens heads dim"],
+    k: Float[Array, "entries kv_heads dim"],
+    v: Float[Array, "entries kv_heads dim"],
+    mask: Mask,
+    window: int | None,
+) -> Float[Array, "tokens heads dim"]:
+    """`q` comes scaled. Every token sees itself, so no row of the mask is empty."""
+    (tiles, keys), (tokens, heads, dim) = mask.keys.shape, q.shape
+    kernel = fused if _cudnn_suits(q) else grouped
+
+    def some_tiles(batch: tuple[Array, Array, Array]) -> Array:
+        q, queries, keys = batch
+        k_seen, v_seen = (x.at[keys].get(mode="promise_in_bounds") for x in (k, v))
+        return kernel(q, k_seen, v_seen, mask.visible(queries, keys, window))
+
+    most = _LOGITS.get(jax.default_backend(), _LOGITS_ELSEWHERE) // (tokens // tiles * heads * keys)
+    count = max(n for n in range(1, tiles + 1) if tiles % n == 0 and n <= max(most, 1))
+    shape = (tiles // count, count, tokens // tiles)
+    queries = jnp.arange(len(k) - tokens, len(k))
+    batches = q.reshape(*shape, heads, dim), queries.reshape(shape), mask.keys.reshape(-1, count, keys)
+    return jax.lax.map(some_tiles, batches).reshape(q.shape)
+
+
+def grouped(
+    q: Float[Array, "tiles queries heads dim"],
+    k: Float[Array, "tiles keys kv_heads dim"],
+    v: Float[Array, "tiles keys kv_heads dim"],
+    visible: Bool[Array, "tiles queries keys"],
+) -> Float[Array, "tiles queries heads dim"]:
+    """The heads that share a key are stacked as rows. With no reshape inside, XLA's CPU backend makes it one kernel."""
+    (tiles, queries, heads, dim), kv_heads = q.shape, k.shape[2]
+    q = q.reshape(tiles, queries, kv_heads, -1).swapaxes(1, 2).reshape(tiles, kv_heads, -1, dim)
+    bias = jnp.repeat(jnp.where(visible, 0, -jnp.inf), heads // kv_heads, axis=1)[:, None].astype(jnp.float32)
+    logits = product("tgqd,tgkd->tgqk", q, k.swapaxes(1, 2)) + bias
+    weights = jnp.exp(logits - logits.max(axis=-1, keepdims=True))
+    mixed = product("tgqk,tgkd->tgqd", weights.astype(v.dtype), v.swapaxes(1, 2)) / weights.sum(axis=-1, keepdims=True)
+    return mixed.reshape(tiles, kv_heads, queries, -1).swapaxes(1, 2).reshape(tiles, queries, heads, dim).astype(v.dtype)
+
+
+def fused(
+    q: Float[Array, "tiles queries heads dim"],
+    k: Float[Array, "tiles keys kv_heads dim"],
+    v: Float[Array, "tiles keys kv_heads dim"],
+    visible: Bool[Array, "tiles queries keys"],
+) -> Float[Array, "tiles queries heads dim"]:
+    """cuDNN's flash attention on a GPU, and JAX's statement of the same arithmetic elsewhere."""
+    implementation = "cudnn" if jax.default_backend() == "gpu" else "xla"
+    return jax.nn.dot_product_attention(q, k, v, mask=visible[:, None], scale=1.0, implementation=implementation)
+
+
+def product(subscripts: str, a: Array, b: Array) -> Array:
+    """An einsum that accumulates in float32, and never drops float32 inputs to TF32 or bfloat16."""
+    return jnp.einsum(subscripts, a, b, precision=precision_of(a.dtype), preferred_element_type=jnp.float32)
+
+
+def precision_of(dtype: jax.typing.DTypeLike) -> jax.lax.Precision | None:
+    return jax.lax.Precision.HIGHEST if jnp.dtype(dtype) == jnp.float32 else None
+
+
+def _cudnn_suits(q: Array) -> bool:
+    device, dim = jax.local_devices()[0], q.shape[-1]
+    ampere = "NVIDIA" in device.device_kind and float(device.compute_capability) >= 8
+    return ampere and q.dtype == jnp.bfloat16 and dim <= 128 and dim % 8 == 0

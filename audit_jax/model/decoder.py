@@ -1,0 +1,104 @@
+"""The decoder. Matrices and their inputs have the model's dtype; sums, norms and the residual stream are float32."""
+
+import functools
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float, Int
+
+from audit_jax.model.architecture import Architecture
+from audit_jax.model.attention import Mask, attend, precision_of
+from audit_jax.model.rotary import Angles, rotate
+
+Hidden = Float[Array, "tokens width"]
+
+
+class Cached(NamedTuple):
+    """One layer's keys and values for the tokens that come before a row."""
+
+    k: Float[Array, "cached kv_heads dim"]
+    v: Float[Array, "cached kv_heads dim"]
+
+
+class Layer(nnx.Module):
+    def __init__(self, arch: Architecture, window: int | None, dtype: str, rngs: nnx.Rngs) -> None:
+        linear = functools.partial(
+            nnx.Linear,
+            dtype=dtype,
+            param_dtype=dtype,
+            precision=precision_of(dtype),
+            preferred_element_type=jnp.float32,
+            rngs=rngs,
+        )
+        norm = functools.partial(nnx.RMSNorm, epsilon=arch.epsilon, rngs=rngs)
+        self.arch, self.window, self.dtype = arch, window, dtype
+        self.attention_norm = norm(arch.width)
+        self.qkv = linear(arch.width, (arch.heads + 2 * arch.kv_heads) * arch.head_dim, use_bias=arch.qkv_bias)
+        if arch.qk_norm:
+            self.q_norm, self.k_norm = norm(arch.head_dim), norm(arch.head_dim)
+        self.out = linear(arch.heads * arch.head_dim, arch.width, use_bias=arch.out_bias)
+        self.mlp_norm = norm(arch.width)
+        self.gate = linear(arch.width, arch.hidden, use_bias=arch.mlp_bias)
+        self.up = linear(arch.width, arch.hidden, use_bias=arch.mlp_bias)
+        self.down = linear(arch.hidden, arch.width, use_bias=arch.mlp_bias)
+
+    def __call__(
+        self, x: Hidden, angles: Angles, mask: Mask, cached: Cached, keep: Int[Array, " cached"]
+    ) -> tuple[Hidden, Cached]:
+        arch = self.arch
+        qkv = self.qkv(self.attention_norm(x)).reshape(len(x), -1, arch.head_dim)
+        q, k, v = qkv[:, : arch.heads], qkv[:, arch.heads : -arch.kv_heads], qkv[:, -arch.kv_heads :]
+        if arch.qk_norm:
+            q, k = self.q_norm(q), self.k_norm(k)
+        q = (rotate(q, angles) * arch.head_dim**-0.5).astype(self.dtype)
+        k = jnp.concatenate([cached.k, rotate(k, angles).astype(self.dtype)])
+        v = jnp.concatenate([cached.v, v.astype(self.dtype)])
+        x = x + self.out(attend(q, k, v, mask, self.window).reshape(len(x), -1))
+        normed = self.mlp_norm(x)
+        return x + self.down(jax.nn.silu(self.gate(normed)) * self.up(normed)), Cached(k[keep], v[keep])
+
+
+class Decoder(nnx.Module):
+    def __init__(self, arch: Architecture, dtype: str, rngs: nnx.Rngs) -> None:
+        self.arch, self.dtype = arch, dtype
+        self.embed = nnx.Embed(arch.vocabulary, arch.width, param_dtype=dtype, rngs=rngs)
+        self.layers = nnx.List([Layer(arch, window, dtype, rngs) for window in arch.windows])
+        self.norm = nnx.RMSNorm(arch.width, epsilon=arch.epsilon, rngs=rngs)
+
+    def empty_cache(self, size: int) -> list[Cached]:
+        zeros = jnp.zeros((size, self.arch.kv_heads, self.arch.head_dim), self.dtype)
+        return [Cached(zeros, zeros)] * self.arch.layers
+
+    def __call__(
+        self,
+        tokens: Int[Array, " tokens"],
+        mask: Mask,
+        cache: Sequence[Cached],
+        keep: Int[Array, " cached"],
+        wanted: Collection[int],
+    ) -> tuple[dict[int, Hidden], list[Cached]]:
+        """Runs one row as far as the deepest wanted layer.
+
+        Layers are numbered as Hugging Face's `hidden_states`: 0 is the embedding, and the last follows the final
+        norm. The new cache holds the entries `keep`. One compiled layer serves every depth, so compile time does
+        not grow with the model, and no weights are copied as they would be by a scan.
+        """
+        x, angles = _embed(self.embed, self.arch, tokens, mask)
+        states, kept = {0: x} if 0 in wanted else {}, []
+        for depth in range(1, max(wanted) + 1):
+            x, cached = _apply(self.layers[depth - 1], x, angles, mask, cache[depth - 1], keep)
+            kept.append(cached)
+            if depth in wanted:
+                states[depth] = _apply(self.norm, x) if depth == self.arch.layers else x
+        return states, kept
+
+
+@functools.partial(jax.jit, static_argnames="arch")
+def _embed(embed: nnx.Embed, arch: Architecture, tokens: Int[Array, " tokens"], mask: Mask) -> tuple[Hidden, Angles]:
+    return embed(tokens).astype(jnp.float32), arch.rotary.angles(mask.position[-len(tokens) :])
+
+
+_apply = jax.jit(lambda module, *inputs: module(*inputs))

@@ -1,0 +1,69 @@
+"""Rotary position embedding, with the llama3 and YaRN schemes for long contexts."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any, Self
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+Angles = tuple[Float[Array, "tokens 1 half"], Float[Array, "tokens 1 half"]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Rotary:
+    frequencies: tuple[float, ...]
+    scale: float
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any], head_dim: int, context: int) -> Self:
+        """`settings` is transformers' `rope_parameters`."""
+        if settings.get("partial_rotary_factor", 1) != 1:
+            raise ValueError("a partial_rotary_factor other than 1 is not supported.")
+        frequencies = float(settings["rope_theta"]) ** -(np.arange(0, head_dim, 2) / head_dim)
+        # Both schemes slow a share of each frequency by `factor`, and differ in the share.
+        match settings["rope_type"]:
+            case "default":
+                factor, slowed, scale = 1.0, 0.0, 1.0
+            case "llama3":
+                turns = settings["original_max_position_embeddings"] * frequencies / math.tau
+                slowed = np.interp(turns, [settings["low_freq_factor"], settings["high_freq_factor"]], [1, 0])
+                factor, scale = settings["factor"], 1.0
+            case "yarn":
+                factor = settings["factor"] or context / settings["original_max_position_embeddings"]
+                slowed, scale = _yarn_share(settings, head_dim), _yarn_scale(settings, factor)
+            case other:
+                raise ValueError(f"the rotary scheme {other!r} is not supported. Only default, llama3 and yarn are.")
+        return cls(tuple((frequencies * (1 - slowed + slowed / factor)).tolist()), scale)
+
+    def angles(self, positions: Int[Array, " tokens"]) -> Angles:
+        """The cosine and sine at each position."""
+        angle = positions[:, None, None].astype(jnp.float32) * jnp.array(self.frequencies, jnp.float32)
+        return self.scale * jnp.cos(angle), self.scale * jnp.sin(angle)
+
+
+def rotate(x: Float[Array, "tokens heads dim"], angles: Angles) -> Float[Array, "tokens heads dim"]:
+    (cos, sin), half = angles, x.shape[-1] // 2
+    first, second = x[..., :half], x[..., half:]
+    return jnp.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
+
+
+def _yarn_share(settings: Mapping[str, Any], head_dim: int) -> np.ndarray:
+    turns = np.array([settings.get("beta_fast") or 32, settings.get("beta_slow") or 1])
+    wavelengths = settings["original_max_position_embeddings"] / turns
+    low, high = head_dim / 2 * np.log(wavelengths / math.tau) / math.log(settings["rope_theta"])
+    if settings.get("truncate", True):
+        low, high = math.floor(low), math.ceil(high)
+    low, high = max(low, 0), min(high, head_dim - 1)
+    return np.clip((np.arange(head_dim // 2) - low) / (high - low or 1e-3), 0, 1)
+
+
+def _yarn_scale(settings: Mapping[str, Any], factor: float) -> float:
+    if settings.get("attention_factor") is not None:
+        return settings["attention_factor"]
+    growth = 0.1 * math.log(max(factor, 1))
+    if settings.get("mscale") and settings.get("mscale_all_dim"):
+        return (1 + growth * settings["mscale"]) / (1 + growth * settings["mscale_all_dim"])
+    return 1 + growth

@@ -1,0 +1,91 @@
+"""Traces as tokens. The prompt and each step are tokenized apart, so no state depends on a later step."""
+
+import dataclasses
+import hashlib
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Int
+
+from audit_jax.errors import InputError
+from audit_jax.model.checkpoint import Checkpoint
+from audit_jax.records import Trace
+
+_BATCH = 2048  # texts tokenized at once: the tokenizer's own results take far more room than their ids
+_MOST_CHARACTERS_PER_TOKEN = 256
+
+
+class Spanned(NamedTuple):
+    """A token sequence, and the half-open span of each step that is wanted from it."""
+
+    ids: Int[np.ndarray, " tokens"]
+    spans: Int[np.ndarray, "steps 2"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Tokens:
+    """Each distinct prompt and step is held once."""
+
+    traces: Sequence[Trace]
+    offsets: Int[np.ndarray, " traces_and_one"]  # each trace's first step, counted over all traces
+    prompts: dict[str, np.ndarray]
+    steps: dict[str, tuple[np.ndarray, int]]
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint, traces: Sequence[Trace]) -> Self:
+        """Refuses, by name, a trace that is past the model's context."""
+        arch, tokenizer = checkpoint.architecture, checkpoint.tokenizer
+        too_long = f"past the model's context of {arch.context:,} tokens. Shorten or remove it."
+        for index, trace in enumerate(traces):
+            if (size := len(trace.prompt) + sum(map(len, trace.steps))) > arch.context * _MOST_CHARACTERS_PER_TOKEN:
+                raise InputError(f"{trace.name(index)} has {size:,} characters, {too_long}")
+        prompts, steps = {}, {}
+        for batch in _batches(dict.fromkeys(trace.prompt for trace in traces)):
+            prompts.update(zip(batch, (np.array(ids, np.int32) for ids in tokenizer.prompts(batch)), strict=True))
+        for batch in _batches(dict.fromkeys(step for trace in traces for step in trace.steps)):
+            encoded = ((np.array(ids, np.int32), own) for ids, own in tokenizer.steps(batch))
+            steps.update(zip(batch, encoded, strict=True))
+        tokens = cls(traces, np.cumsum([0, *(len(trace.steps) for trace in traces)]), prompts, steps)
+        for index, (ids, spans) in enumerate(tokens.between(0, len(tokens))):
+            if len(ids) > arch.context:
+                raise InputError(f"{traces[index].name(index)} has {len(ids):,} tokens, {too_long}")
+            if (spans[:, 0] == spans[:, 1]).any() or ids.max() >= arch.vocabulary:
+                raise InputError(
+                    f"{traces[index].name(index)}: {checkpoint.name}'s tokenizer gives a step no tokens, "
+                    "or gives tokens that the model lacks. Check that it is the checkpoint's own."
+                )
+        return tokens
+
+    def __len__(self) -> int:
+        """The number of steps."""
+        return int(self.offsets[-1])
+
+    def trace_of(self, step: int) -> int:
+        return int(np.searchsorted(self.offsets, step, side="right")) - 1
+
+    def between(self, start: int, stop: int) -> Iterator[Spanned]:
+        """The sequences that hold the steps from `start` to `stop`, each cut after its last wanted token."""
+        for index in range(self.trace_of(start), self.trace_of(stop - 1) + 1):
+            trace, first = self.traces[index], int(self.offsets[index])
+            pieces = [self.prompts[trace.prompt]]
+            spans, at = [], len(pieces[0])
+            for step in trace.steps[: stop - first]:
+                ids, own = self.steps[step]
+                pieces.append(ids)
+                spans.append((at, at + own))
+                at += len(ids)
+            yield Spanned(np.concatenate(pieces)[: spans[-1][1]], np.array(spans[max(start - first, 0) :], np.int32))
+
+    def digest(self) -> str:
+        sha = hashlib.sha256()
+        for ids, spans in self.between(0, len(self)):
+            sha.update(np.concatenate([[len(ids), len(spans)], ids, spans.ravel()]).astype("<i4").tobytes())
+        return sha.hexdigest()
+
+
+def _batches(texts: dict[str, None]) -> Iterator[list[str]]:
+    remaining = iter(texts)
+    while batch := list(itertools.islice(remaining, _BATCH)):
+        yield batch
