@@ -1,7 +1,7 @@
-"""Records out of JSON Lines, a JSON array or Parquet, from a file or the hub."""
+"""Records out of JSON Lines, a JSON array or Parquet, from a file or the hub; and lines back to a file."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,14 @@ def read_records(path: str | os.PathLike[str]) -> Iterator[tuple[str, dict[str, 
             yield origin, record
         if count == before:
             raise InputError(f"{name} is empty: it holds no records. Give at least one.")
+
+
+def write_lines(path: str | os.PathLike[str], lines: Iterable[str]) -> None:
+    try:
+        with open(os.path.expanduser(path), "w", encoding="utf-8", newline="\n") as file:
+            file.writelines(line + "\n" for line in lines)
+    except OSError as error:
+        raise InputError(f"{os.fspath(path)} can't be written: {error.strerror or error}.") from None
 
 
 def _read_file(path: Path, name: str) -> Iterator[tuple[str, Any]]:

@@ -8,7 +8,7 @@ MAX_FILE_BYTES = 4 * 2**30
 MAX_RECORD_BYTES = 64 * 2**20
 MAX_RECORDS = 5_000_000
 MAX_DEPTH = 100
-MAX_STEPS = 100_000_000
+MAX_STEPS = 50_000_000
 
 
 def require_file_size(size: int, name: str) -> None:
