@@ -96,6 +96,7 @@ BAD = {
     "last comma": (b'[{"a": 1},\n]', "f, line 2: not valid JSON"),
     "bad array entry": (b'[\n{"a": 1,\n"b": None}]', "f, line 3: not valid JSON at column 6"),
     "python quotes": (LINE + b"{'a': 1}\n", "f, line 2: not valid JSON at column 2"),
+    "git lfs pointer": (b"version https://git-lfs.github.com/spec/v1\n", "f, line 1: not valid JSON .*git-lfs"),
     "not an object": (LINE + b"[1]\n", r"f, line 2: the record is \[1\]"),
     "field twice": (b'{"a": 1, "a": 2}', "f, line 1: the field 'a' is given twice"),
     "latin-1": (LINE + '{"a": "café"}\n'.encode("latin-1"), "f, line 2: not UTF-8"),

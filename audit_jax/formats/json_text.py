@@ -30,7 +30,7 @@ def read(file: BinaryIO, name: str) -> Iterator[tuple[str, Any]]:
         first = False
         record, end = _value(text, _skip_space(text, 0), name, line, whole_file=False)
         if text[end:].strip():
-            raise InputError(f"{origin}: {text[end:].strip()!r:.40} follows the record. Give one object per line.")
+            raise InputError(f"{origin}: {text[end:].strip()[:30]!r} follows the record. Give one object per line.")
         yield origin, record
 
 
@@ -83,7 +83,7 @@ def _syntax_error(error: json.JSONDecodeError, start: int, name: str, line: int,
     ran_out = error.msg.startswith("Unterminated") or _LAST_TOKEN.match(text, position)
     if not ran_out or text[start : start + 1] not in ("{", ""):
         line += text.count("\n", start, position)
-        cause = error.msg.removesuffix(" at")
+        cause = f"{error.msg.removesuffix(' at')}, found {text[position : position + 30].strip()!r}"
         return InputError(f"{name}, line {line}: not valid JSON at column {error.colno}: {cause}. Correct it.")
     if whole_file or not text.endswith("\n"):
         return InputError(f"{name}, line {line}: the record does not end, so {_CUT_OFF}")
