@@ -144,6 +144,14 @@ def test_a_count_of_listed_things_is_never_changed():
     assert {next(iter(change)) for change in found} == {70, 80, 96}
 
 
+def test_numbers_that_the_question_itself_adds_up_are_never_changed():
+    problem = problems.parse(
+        "8 boys find 30 nuts each and 9 girls find 64 each. Share the nuts among all 17.",
+        "(8*30+9*64)/17=<<(8*30+9*64)/17=48>>48\n#### 48",
+    )
+    assert [one.numeral.value for one in changes.inputs(problem)] == [30, 64]
+
+
 def test_each_problem_is_the_core_of_one_group_and_changed_in_one(folder):
     dataset = generate(str(folder), None, seed=0)
     sources, splices = dataset.traces[0::3], dataset.traces[2::3]
@@ -188,9 +196,10 @@ def test_the_data_depends_on_the_seed_and_not_on_string_hashes(folder):
         ('{"question": 5, "answer": "#### 5"}', '"question" is 5'),
         ('{"question": "Why?", "answer": "5"}', 'no "####"'),
         (json.dumps({"question": "?" * 5000, "answer": "#### 5"}), "over 4,000 characters"),
+        (json.dumps({"question": "7 " * 41, "answer": "#### 5"}), "over 40 numbers"),
         ('{"question": "Why', ""),
     ],
-    ids=["missing", "not text", "no final answer", "too long", "cut off"],
+    ids=["missing", "not text", "no final answer", "too long", "too many numbers", "cut off"],
 )
 def test_a_bad_record_is_named_by_file_and_line(folder, line, cause):
     with (folder / "test.jsonl").open("a") as file:

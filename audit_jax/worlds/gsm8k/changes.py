@@ -1,5 +1,7 @@
 """Which number of a question may change, and to what."""
 
+import itertools
+import math
 import random
 import re
 from collections.abc import Iterator
@@ -37,6 +39,7 @@ _FACT_AFTER = re.compile(
 _FACT_BEFORE = re.compile(
     rf"\b(there are|(an?|one|1|each) {_MEASURE}( of \w+)? (is|has|equals|contains|=)( equal to| about)?) $", re.I
 )
+_REFERS_BACK = re.compile(r"\b(all|the|these|those|remaining|other|entire|whole|total( of)?) \$?$", re.I)
 
 
 class Input(NamedTuple):
@@ -47,7 +50,8 @@ class Input(NamedTuple):
 
 
 def inputs(problem: Problem) -> list[Input]:
-    found = (Input(numeral, _reach(problem, numeral.value)) for numeral in problem.numerals)
+    tied = _tied(problem.numerals)
+    found = (Input(n, _reach(problem, n.value)) for n in problem.numerals if n.value not in tied)
     return [one for one in found if _is_free(one.numeral) and _is_unambiguous(problem, one)]
 
 
@@ -68,6 +72,18 @@ def _is_free(numeral: Numeral) -> bool:
     """False for facts that the story does not get to choose, such as "4 cups in a quart" or "a $20 bill"."""
     converts = re.match(f" {_MEASURE}", numeral.after) and _FACT_BEFORE.search(numeral.before[-60:])
     return not (is_label_or_ratio(numeral) or converts or _FACT_AFTER.match(numeral.after))
+
+
+def _tied(stated: list[Numeral]) -> set[Fraction]:
+    """Values that the question itself adds up or multiplies, as in "8 men and 6 women ... all 14 of them"."""
+    known = {n.value for n in stated if _REFERS_BACK.search(n.before[-20:])}
+    values = sorted({n.value for n in stated if not is_label_or_ratio(n)} - {1}) if known else []
+    tied: set[Fraction] = set()
+    for parts in itertools.chain(itertools.combinations(values, 2), itertools.combinations(values, 3)):
+        for whole in (sum(parts, Fraction(0)), math.prod(parts, start=Fraction(1))):
+            if whole in values and known.intersection((whole, *parts)):
+                tied |= {whole, *parts}
+    return tied
 
 
 def _reach(problem: Problem, value: Fraction) -> list[Line]:

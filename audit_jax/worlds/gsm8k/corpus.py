@@ -12,6 +12,7 @@ from audit_jax.worlds.gsm8k.numerals import NUMERAL
 from audit_jax.worlds.gsm8k.problems import Dropped, Problem, Reason
 
 MAX_CHARACTERS = 4000  # of a question or a solution; GSM8K's longest has about 1,200
+MAX_NUMBERS = 40  # of a question; GSM8K's have fewer than 20
 _ADVICE = "Set data.path to a folder with GSM8K's train.jsonl and test.jsonl."
 
 
@@ -55,6 +56,8 @@ def _fields(origin: str, record: dict[str, Any]) -> tuple[str, str]:
             raise InputError(f'{origin}: "{field}" {found}. A GSM8K record has a question and an answer, both text.')
         if len(value) > MAX_CHARACTERS:
             raise InputError(f'{origin}: "{field}" has over {MAX_CHARACTERS:,} characters. Shorten or remove it.')
+    if len(NUMERAL.findall(record["question"])) > MAX_NUMBERS:
+        raise InputError(f"{origin}: the question has over {MAX_NUMBERS} numbers. Shorten or remove it.")
     if "####" not in record["answer"]:
         raise InputError(f'{origin}: the answer has no "####". End it with a line such as "#### 72", as GSM8K does.')
     return record["question"], record["answer"]
