@@ -1,0 +1,39 @@
+"""Audits hidden-state verifiers: do they check the reasoning, or only read off the outcome?"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from audit_jax.errors import InputError
+    from audit_jax.formats import read_traces
+    from audit_jax.metrics.audit import audit
+    from audit_jax.model import load_model
+    from audit_jax.records import Trace
+    from audit_jax.scorers.fit import fit
+    from audit_jax.states.extract import step_states
+    from audit_jax.verifier import load_verifier
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "Trace", "audit", "fit", "load_model", "load_verifier", "read_traces", "step_states"]
+
+_HOMES = {
+    "InputError": "errors",
+    "Trace": "records",
+    "audit": "metrics.audit",
+    "fit": "scorers.fit",
+    "load_model": "model",
+    "load_verifier": "verifier",
+    "read_traces": "formats",
+    "step_states": "states.extract",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Each name is imported on first use, so a script that only reads traces does not wait for JAX."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'audit_jax' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"audit_jax.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Self
@@ -73,16 +74,27 @@ class Pool:
     def steps_in(self, *splits: str) -> Bool[np.ndarray, " steps"]:
         return np.isin(self.split, splits)[self.trace]
 
+    def select(self, traces: Bool[np.ndarray, " traces"]) -> Self:
+        """The pool of some whole groups, numbered afresh."""
+        steps, lengths = traces[self.trace], np.diff(self.offsets)[traces]
+        return type(self)(
+            traces=list(itertools.compress(self.traces, traces)),
+            offsets=np.concatenate([[0], np.cumsum(lengths)]),
+            group=codes(self.group[traces].tolist()),
+            outcome=self.outcome[traces],
+            split=self.split[traces],
+            renderer=self.renderer[traces],
+            trace=np.repeat(np.arange(len(lengths)), lengths),
+            position=self.position[steps],
+            slot=self.slot[steps],
+            label=self.label[steps],
+            flips=(np.cumsum(steps) - 1)[self.flips[steps[self.flips[:, 0]]]],
+        )
+
     def up_to_first_error(self) -> Self:
         """The same pool with every label after a trace's first error unknown."""
         label = np.where(self.position > self.first_error[self.trace], UNKNOWN, self.label).astype(np.int8)
         return dataclasses.replace(self, label=label, flips=self.flips[(label[self.flips] != UNKNOWN).all(axis=1)])
-
-    def folds(self, count: int, seed: int = 0) -> Int[np.ndarray, " traces"]:
-        """Deals whole groups into folds of near-equal size. The order of the traces plays no part."""
-        names = dict.fromkeys(map(group_of, self.traces))
-        order = np.argsort([hashlib.sha256(f"{seed} {name}".encode()).hexdigest() for name in names])
-        return (np.argsort(order) % count)[self.group]
 
     def by_trace(self, values: np.ndarray) -> list[np.ndarray]:
         return np.split(values, self.offsets[1:-1])
@@ -90,6 +102,13 @@ class Pool:
 
 def group_of(trace: Trace) -> str:
     return trace.prompt if trace.group is None else trace.group
+
+
+def folds_of(traces: Sequence[Trace], count: int, seed: int = 0) -> Int[np.ndarray, " traces"]:
+    """Deals whole groups into folds of near-equal size. The order of the traces plays no part."""
+    names = [group_of(trace) for trace in traces]
+    order = np.argsort([hashlib.sha256(f"{seed} {name}".encode()).hexdigest() for name in dict.fromkeys(names)])
+    return (np.argsort(order) % count)[codes(names)]
 
 
 def codes(values: Iterable[Hashable]) -> Int[np.ndarray, " values"]:

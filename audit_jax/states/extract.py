@@ -1,5 +1,6 @@
 """Runs the decoder over prefix trees, a chunk of steps at a time, and pools on the device."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import jax
@@ -38,12 +39,10 @@ def step_states(
         pooling: "mean" over the step's tokens, or its "last" token.
         row_tokens: tokens run at once, a multiple of 64. By default it follows from the device's memory.
     """
-    if isinstance(traces, Trace) or not all(isinstance(trace, Trace) for trace in traces):
-        raise InputError("Give a list of Trace.")
-    feature = Feature.of(model.checkpoint.architecture, layers, pooling)
-    tokens = Tokens.of(model.checkpoint, traces)
-    states = np.empty((len(tokens), model.checkpoint.architecture.width), np.float32)
-    for start, (pooled,) in extract(model, tokens, [feature], range(0, len(tokens), CHUNK_STEPS), row_tokens):
+    arch = model.checkpoint.architecture
+    feature, tokens = Feature.of(arch, layers, pooling), Tokens.of(model.checkpoint, traces)
+    states = np.empty((len(tokens), arch.width), np.float32)
+    for start, (pooled,) in extract(model, tokens, [feature], row_tokens=row_tokens):
         states[start : start + len(pooled)] = pooled
     return states
 
@@ -52,22 +51,23 @@ def extract(
     model: Model,
     tokens: Tokens,
     features: Sequence[Feature],
-    starts: Sequence[int],
+    starts: Sequence[int] | None = None,
     row_tokens: int = 0,
     chunk_steps: int = CHUNK_STEPS,
 ) -> Iterator[tuple[int, list[Pooled]]]:
-    """Yields the first step and the features of each chunk in `starts`. One forward pass serves every feature."""
+    """Yields the first step and the features of each chunk, or of those in `starts`, all from one forward pass."""
     if row_tokens < 0 or row_tokens % TILE:
         raise InputError(f"row_tokens is {row_tokens}. Use a multiple of {TILE}, or 0 to have it chosen.")
+    starts = range(0, len(tokens), chunk_steps) if starts is None else starts
     sizes = [min(chunk_steps, len(tokens) - start) for start in starts]
     with tqdm(total=sum(sizes), desc="States", unit="step", delay=2, mininterval=1) as bar:
-        for start, size in zip(starts, sizes, strict=True):
+        for start, size, done in zip(starts, sizes, itertools.accumulate(sizes), strict=True):
             tree = Tree.of(list(tokens.between(start, start + size)))
             length = row_tokens or row_length(model, tree)
             advice = f"Lower features.row_tokens (row_tokens in Python) from {length}. Finished chunks are kept."
             with devices.out_of_memory(advice):
                 pooled = _run(model, tree, features, length, lambda share, size=size: bar.update(int(share * size)))
-            bar.update(sum(sizes[: starts.index(start) + 1]) - bar.n)
+            bar.update(done - bar.n)
             if not all(np.isfinite(values).all() for values in pooled):
                 raise InputError(
                     f"{model.checkpoint.name} gave a non-finite state among steps {start:,} to {start + size - 1:,}. "
@@ -95,7 +95,7 @@ def _run(
     for spans, sums in _one_ahead(_launch(model, tree, features, since, length)):
         for total, part in zip(totals, sums, strict=True):
             total[spans] += np.asarray(part)[: len(spans)]
-        progress(min(length / len(tree.token), 1))
+        progress(1 / -(-len(tree.token) // length))
     counts = [(tree.depth[tree.last] - depth + 1).astype(np.float32) for depth in since]
     return [(total / count[:, None])[tree.span_of_step] for total, count in zip(totals, counts, strict=True)]
 

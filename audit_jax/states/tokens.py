@@ -36,6 +36,8 @@ class Tokens:
     @classmethod
     def of(cls, checkpoint: Checkpoint, traces: Sequence[Trace]) -> Self:
         """Refuses, by name, a trace that is past the model's context."""
+        if not isinstance(traces, Sequence) or not all(isinstance(trace, Trace) for trace in traces):
+            raise InputError("Give a list of Trace.")
         arch, tokenizer = checkpoint.architecture, checkpoint.tokenizer
         too_long = f"past the model's context of {arch.context:,} tokens. Shorten or remove it."
         for index, trace in enumerate(traces):

@@ -1,0 +1,28 @@
+"""What every command shares: a user's mistake is one message and status 2."""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from typing import NoReturn
+
+from absl import app, logging
+
+from audit_jax.errors import InputError
+
+
+def run(main: Callable[[list[str]], None], parse: Callable[[list[str]], list[str]]) -> NoReturn:
+    """Runs `main` on the arguments that `parse` leaves, and exits."""
+    # transformers imports torch wherever it is installed, which takes seconds. Nothing here needs it.
+    sys.modules.setdefault("torch", None)  # pyright: ignore[reportArgumentType, reportCallIssue]
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    logging.set_verbosity(logging.WARNING)
+    warnings.formatwarning = lambda message, *_args, **_kwargs: f"Warning: {message}\n"
+    try:
+        app.run(main, flags_parser=parse)
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        print("Interrupted. Run the same command to continue.", file=sys.stderr)
+        sys.exit(130)

@@ -1,0 +1,141 @@
+"""Each experiment's fields with their defaults, and their validation. docs/configuration.md explains them."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from audit_jax.errors import InputError
+
+PAPER_MODEL = "Qwen/Qwen3-4B-Instruct-2507"
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MAX_PAIRS = 100_000
+
+
+def validity(domain: str, pairs: tuple[int, ...], renderers: tuple[str, ...], seeds: tuple[int, ...]) -> Any:
+    """The audit on generated worlds. `pairs` and `renderers` each give train, val and test."""
+    data = {"domain": domain, "pairs": pairs, "renderers": renderers}
+    return _locked(experiment="validity", data=data, **_probing(), **_auditing(seeds))
+
+
+def gsm8k() -> Any:
+    data = {"domain": "gsm8k", "path": "", "pairs": ()}
+    return _locked(experiment="validity", data=data, **_probing(), **_auditing((0,)))
+
+
+def traces() -> Any:
+    data = {"path": "", "test_path": "", "format": "", "folds": 0}
+    return _locked(experiment="traces", data=data, **_probing(), **_auditing((0,)))
+
+
+def external() -> Any:
+    return _locked(experiment="external", data={"path": "", "format": ""}, scores="", **_auditing((0,)))
+
+
+def score() -> Any:
+    return _locked(
+        experiment="score",
+        data={"path": "", "format": ""},
+        verifier="",
+        method="local_validity",
+        seeds=(0,),
+        model={"name": ""},
+        features={"row_tokens": 0},
+    )
+
+
+def _probing() -> dict[str, Any]:
+    return {
+        "model": {"name": PAPER_MODEL, "dtype": "bfloat16"},
+        "features": {
+            "layers": (-4, -3, -2, -1),
+            "pooling": "mean",
+            "sweep": (),
+            "log_prob": False,
+            "row_tokens": 0,
+            "chunk_steps": 4096,
+        },
+        "scorers": {"l2": (1e-4, 1e-3, 1e-2, 1e-1, 1.0), "flip_weight": 1.0},
+    }
+
+
+def _auditing(seeds: tuple[int, ...]) -> dict[str, Any]:
+    return {"seeds": seeds, "semantics": "local_validity", "resamples": 1000}
+
+
+def _locked(**fields: Any) -> ConfigDict:
+    return ConfigDict(fields).lock()
+
+
+def validate(config: Any) -> None:
+    """Refuses an impossible value before any work is done."""
+    if not isinstance(config, ConfigDict) or "experiment" not in config:
+        raise InputError("The config's get_config() must return one of the configs in audit_jax.config.")
+    rules = dict(_RULES)
+    if config.data.get("domain") == "gsm8k":
+        fits, wanted = rules["data.pairs"]
+        rules["data.pairs"] = (lambda pairs: pairs == () or fits(pairs), f"{wanted}; or () for every problem")
+    elif config.experiment == "validity":
+        rules["data.domain"] = _one_of("arithmetic", "logic")
+    if config.experiment in ("external", "score"):
+        rules["seeds"] = (lambda seeds: len(seeds) == 1 and _whole(seeds[0], 0, 2**31), "one seed, such as (0,)")
+    for field, value in fields(config.to_dict()):
+        if field in rules and not rules[field][0](value):
+            raise InputError(f"config.{field} is {value!r}. It must be {rules[field][1]}.")
+
+
+def fields(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each field by its dotted name."""
+    for name, value in tree.items():
+        yield from fields(value, f"{prefix}{name}.") if isinstance(value, dict) else [(prefix + name, value)]
+
+
+Rule = tuple[Callable[[Any], bool], str]
+
+
+def _whole(value: Any, least: float = -math.inf, most: float = math.inf) -> bool:
+    return type(value) is int and least <= value <= most
+
+
+def _one_of(*names: str) -> Rule:
+    return (lambda value: value in names), f"one of {', '.join(name for name in names if name)}"
+
+
+def _is_renderers(value: Any) -> bool:
+    return isinstance(value, str) and 0 < len(value) == len(set(value) & set("ABC"))
+
+
+_RULES: dict[str, Rule] = {
+    "experiment": _one_of("validity", "traces", "external", "score"),
+    "seeds": (
+        lambda seeds: all(_whole(seed, 0, 2**31) for seed in seeds) and 0 < len(seeds) == len(set(seeds)),
+        "distinct whole numbers from 0, such as (0, 1, 2)",
+    ),
+    "data.pairs": (
+        lambda pairs: len(pairs) == 3 and all(_whole(count, 2, MAX_PAIRS) for count in pairs),
+        f"the pairs for train, val and test, each from 2 (one for each branch) to {MAX_PAIRS:,}",
+    ),
+    "data.renderers": (
+        lambda renderers: len(renderers) == 3 and all(map(_is_renderers, renderers)),
+        "the renderers for train, val and test, such as ('AB', 'AB', 'ABC')",
+    ),
+    "data.path": (bool, "given, as in --config.data.path=PATH"),
+    "data.format": _one_of("", "native", "processbench", "prm800k", "trl", "math_shepherd"),
+    "data.folds": (lambda folds: folds == 0 or _whole(folds, 3, 20), "0, or from 3 to 20"),
+    "scores": (bool, "given, as in --config.scores=FILE"),
+    "verifier": (bool, "given, as in --config.verifier=RUN_FOLDER"),
+    "model.dtype": _one_of("bfloat16", "float32"),
+    "features.layers": (lambda layers: bool(layers) and all(map(_whole, layers)), "whole numbers, such as (-2, -1)"),
+    "features.pooling": _one_of("mean", "last"),
+    "features.sweep": (lambda sweep: sweep == ("all",) or all(map(_whole, sweep)), "layers, such as (8, 16), or all"),
+    "features.row_tokens": (lambda size: _whole(size, 0, 2**17) and size % 64 == 0, "0, or a multiple of 64 up to 131072"),
+    "features.chunk_steps": (lambda size: _whole(size, 1, 2**17), "from 1 to 131072"),
+    "scorers.l2": (
+        lambda grid: bool(grid) and all(type(l2) in (int, float) and 0 < l2 < math.inf for l2 in grid),
+        "positive numbers, such as (1e-3, 1e-2)",
+    ),
+    "scorers.flip_weight": (lambda weight: 0 <= weight < math.inf, "a number that is not negative"),
+    "semantics": _one_of("local_validity", "first_error"),
+    "resamples": (lambda count: _whole(count, 100, 100_000), "from 100 to 100,000"),
+}

@@ -1,0 +1,80 @@
+"""What an experiment leaves in its run folder and prints."""
+
+import importlib.metadata
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+import audit_jax
+from audit_jax import files, formats
+from audit_jax.config import fields
+from audit_jax.metrics.seeds import across_seeds
+from audit_jax.pool import Pool
+from audit_jax.records import SPLITS
+from audit_jax.report import examples, page
+from audit_jax.results import Results
+from audit_jax.runs import Identity, RunFolder
+
+_NOT_PART_OF_THE_RESULT = ("seeds", "features.row_tokens")
+_PACKAGES = ("jax", "flax", "optax", "transformers", "tokenizers", "numpy")
+
+
+def identity(config: Any, **inputs: Any) -> dict[str, str]:
+    """The config and the inputs that all seeds share."""
+    settings = {name: value for name, value in fields(config.to_dict()) if name not in _NOT_PART_OF_THE_RESULT}
+    parts = {"config": settings, "version": audit_jax.__version__, **inputs}
+    return {name: files.key_of(value) for name, value in parts.items()}
+
+
+def counts(pool: Pool) -> dict[str, dict[str, int]]:
+    """The paper's Table 1, by split; under "all" if there are no splits."""
+    table = {}
+    for split in (*SPLITS, ""):
+        if (traces := pool.split == split).any():
+            steps = traces[pool.trace]
+            table[split or "all"] = {
+                "groups": len(np.unique(pool.group[traces])),
+                "traces": int(traces.sum()),
+                "steps": int(steps.sum()),
+                "flips": int(steps[pool.flips[:, 0]].sum()),
+            }
+    return table
+
+
+def begin_seed(config: Any, folder: RunFolder, run: Identity, seed: int, pool: Pool, version: str) -> None:
+    folder.claim(run, seed, {"data": version})
+    files.write_json(folder.path / "config.json", config.to_dict())
+    with files.replacing(folder.seed(seed) / "traces.jsonl") as path:
+        formats.write_traces(path, pool.traces)
+
+
+def finish_seed(
+    folder: Path, seed: int, pool: Pool, scores: Mapping[str, np.ndarray], results: Results, facts: Mapping[str, Any]
+) -> None:
+    """`facts` go into the provenance. The results are written last: they mark the seed as finished."""
+    kinds = sorted({trace.kind for trace in pool.traces if trace.kind})
+    results.provenance["seeds"] = {str(seed): {"counts": counts(pool), "kinds": kinds, **facts}}
+    files.write_json(folder / "examples.json", examples.choose(pool, scores))
+    results.write(folder / "results.json")
+
+
+def publish(config: Any, folder: RunFolder, run: Identity, **facts: Any) -> None:
+    """Joins every finished seed of this run, whichever job ran it."""
+    with folder.shared():
+        results = across_seeds([Results.read(seed / "results.json") for seed in folder.finished(run)])
+        settings = config.to_dict() | {"seeds": results.seeds}
+        packages = {name: importlib.metadata.version(name) for name in _PACKAGES}
+        results.provenance |= {
+            "config": settings,
+            "packages": {"audit_jax": audit_jax.__version__, **packages},
+            "device": jax.local_devices()[0].device_kind,
+            **facts,
+        }
+        files.write_json(folder.path / "config.json", settings)
+        results.write(folder.path / "results.json")
+        print(results, flush=True)
+        page.write([folder.path], folder.path)
+    print(f"\nWrote {folder.path / 'results.json'} and {folder.path / 'report.html'}")

@@ -1,0 +1,1 @@
+"""The audit's metrics, their intervals, the controls and the verdict."""

@@ -1,0 +1,100 @@
+"""The metrics as JAX kernels. Each returns its sums by group, which give both the value and the bootstrap.
+
+Scores enter as integer ranks, taken in float64, so rounding makes no ties. Slices enter as masks, so one compiled
+kernel serves them all. Call the kernels under `exact()`: pair counts pass 2^31 at the paper's scale.
+"""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import ArrayLike, Bool, Float, Int
+
+
+class Tally(NamedTuple):
+    """A metric is sum(hits) / sum(counts)."""
+
+    hits: Float[ArrayLike, " groups"]
+    counts: Float[ArrayLike, " groups"]
+
+
+class Ranked(NamedTuple):
+    """Dense ranks by stratum and then by score. A step's stratum has the ranks from `start` up to `stop`."""
+
+    rank: Int[np.ndarray, " steps"]
+    start: Int[np.ndarray, " steps"]
+    stop: Int[np.ndarray, " steps"]
+
+
+@contextlib.contextmanager
+def exact() -> Iterator[None]:
+    with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):
+        yield
+
+
+def ranked(scores: np.ndarray, strata: Int[np.ndarray, " steps"] | None = None) -> Ranked:
+    levels, rank = np.unique(scores, return_inverse=True)
+    base = np.zeros(len(rank), np.int64) if strata is None else strata.astype(np.int64) * len(levels)
+    keys, rank = np.unique(base + rank, return_inverse=True)
+    return Ranked(rank, np.searchsorted(keys, base), np.searchsorted(keys, base + len(levels)))
+
+
+@functools.partial(jax.jit, static_argnames="groups")
+def mean(
+    values: Float[ArrayLike, " items"], where: Bool[ArrayLike, " items"], group: Int[ArrayLike, " items"], groups: int
+) -> Tally:
+    """The mean over steps (REB's two terms), over flips (FlipAcc) or over traces (localization)."""
+    where = jnp.asarray(where, float)
+    return Tally(*(jax.ops.segment_sum(x, group, groups) for x in (values * where, where)))
+
+
+@jax.jit
+def flip_outcomes(rank: Int[ArrayLike, " steps"], flips: Int[ArrayLike, "flips 2"]) -> Float[jax.Array, "3 flips"]:
+    """For each flip: a strict win (Equation 2), a tie, and a win with a tie counted as half."""
+    valid, invalid = jnp.asarray(rank)[flips].T
+    wins, ties = valid > invalid, valid == invalid
+    return jnp.stack([wins, ties, wins + 0.5 * ties]).astype(float)
+
+
+@functools.partial(jax.jit, static_argnames="groups")
+def auroc(
+    order: Ranked,
+    positive: Bool[ArrayLike, " steps"],
+    negative: Bool[ArrayLike, " steps"],
+    group: Int[ArrayLike, " steps"],
+    groups: int,
+) -> Tally:
+    """Over the pairs of a positive and a negative step in one stratum, how often the positive ranks higher.
+
+    A tie counts half. Each pair is tallied twice, once for the group of each of its steps.
+    """
+    rank, start, stop = order
+
+    def others(members: ArrayLike) -> tuple[jax.Array, jax.Array]:
+        """How many of `members` in each step's stratum rank below it, and how many there are."""
+        below = jnp.cumsum(jax.ops.segment_sum(jnp.asarray(members, float), rank + 1, len(rank) + 1))
+        return (below[rank] + below[rank + 1]) / 2 - below[start], below[stop] - below[start]
+
+    (beaten, negatives), (missed, positives) = others(negative), others(positive)
+    hits = positive * beaten + negative * (positives - missed)
+    return Tally(*(jax.ops.segment_sum(x, group, groups) for x in (hits, positive * negatives + negative * positives)))
+
+
+@functools.partial(jax.jit, static_argnames="traces")
+def localizing_thresholds(
+    scores: Float[ArrayLike, " steps"],
+    past_first_error: Int[ArrayLike, " steps"],
+    trace: Int[ArrayLike, " steps"],
+    traces: int,
+) -> tuple[Float[jax.Array, " traces"], Float[jax.Array, " traces"]]:
+    """A trace's first step scored below t is its first error (Equation 4) exactly when low < t <= high.
+
+    `past_first_error` is a step's position less that of its trace's first error, or less its length if it is clean.
+    """
+    low = jax.ops.segment_max(jnp.where(past_first_error == 0, scores, -jnp.inf), trace, traces)
+    high = jax.ops.segment_min(jnp.where(jnp.less(past_first_error, 0), scores, jnp.inf), trace, traces)
+    return low, high

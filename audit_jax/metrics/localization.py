@@ -1,0 +1,64 @@
+"""Which traces a threshold localizes, and the choice of the threshold on validation."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from audit_jax.metrics import kernels
+from audit_jax.pool import UNKNOWN, Pool
+
+METRICS = ("localization", "localization_f1")
+NEVER = -np.finfo(np.float64).max
+
+
+class Localization(NamedTuple):
+    """A step is flagged when its score is below the threshold. A trace is right when low < threshold <= high."""
+
+    low: Float[np.ndarray, " traces"]
+    high: Float[np.ndarray, " traces"]
+    clean: Bool[np.ndarray, " traces"]
+    known: Bool[np.ndarray, " traces"]  # every step before the first error has a label
+
+    @classmethod
+    def of(cls, pool: Pool, scores: Float[np.ndarray, " steps"]) -> Self:
+        first_error = pool.first_error
+        past = pool.position - first_error[pool.trace]
+        with kernels.exact():
+            low, high = map(np.asarray, kernels.localizing_thresholds(scores, past, pool.trace, len(pool.traces)))
+        unknown = np.logical_or.reduceat((pool.label == UNKNOWN) & (past < 0), pool.offsets[:-1])
+        return cls(low, high, first_error == np.diff(pool.offsets), ~unknown)
+
+    def right(self, threshold: float | np.ndarray) -> Bool[np.ndarray, " traces"]:
+        return (self.low < threshold) & (threshold <= self.high)
+
+    def choose(self, metric: str, validation: Bool[np.ndarray, " traces"]) -> float:
+        """The best threshold for the metric, midway between two scores; of equals, the one that flags least.
+
+        NaN if the validation traces can't tell: there are none or, for F1, they are all clean or all erring.
+        """
+        usable = validation & self.known
+        kinds = [usable] if metric == "localization" else [usable & self.clean, usable & ~self.clean]
+        if not all(kind.any() for kind in kinds):
+            return np.nan
+        edges = np.unique(np.concatenate([self.low[usable], self.high[usable]]))
+        edges = edges[np.isfinite(edges)]
+        above = np.nextafter(edges, np.inf)
+        candidates = np.concatenate([[NEVER], np.maximum(edges[:-1] / 2 + edges[1:] / 2, above[:-1]), above[-1:]])
+        accuracies = []
+        for kind in kinds:
+            possible = kind & (self.low < self.high)
+            entered, left = (np.searchsorted(np.sort(edge[possible]), candidates) for edge in (self.low, self.high))
+            accuracies.append((entered - left) / kind.sum())
+        return float(candidates[np.argmax(harmonic_mean(*accuracies) if len(kinds) == 2 else accuracies[0])])
+
+
+def flagging_threshold(pool: Pool, scores: Float[np.ndarray, " steps"], validation: Bool[np.ndarray, " traces"]) -> float:
+    """The threshold for use on new traces: the best for F1, which unlike accuracy gains nothing by never flagging."""
+    threshold = Localization.of(pool, scores).choose("localization_f1", validation)
+    return 0.5 if np.isnan(threshold) else threshold
+
+
+def harmonic_mean(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """ProcessBench's F1 of the accuracies on clean and on erring traces. It is 0 if either is."""
+    return 2 * a * b / np.where(a + b == 0, 1, a + b)

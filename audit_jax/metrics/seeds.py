@@ -1,0 +1,46 @@
+"""Joins the results of several seeds, and adds the rows across them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import stdtrit
+
+from audit_jax.metrics.bootstrap import TAIL
+from audit_jax.metrics.verdict import verdicts
+from audit_jax.results import Results, Row
+
+
+def across_seeds(runs: Sequence[Results]) -> Results:
+    rows = [row for run in runs for row in run.rows]
+    differences = [row for run in runs for row in run.differences]
+    if len(runs) > 1:
+        rows, differences = rows + _means(rows, len(runs)), differences + _means(differences, len(runs))
+    seeds = {seed: facts for run in runs for seed, facts in run.provenance["seeds"].items()}
+    provenance = runs[0].provenance | {"seeds": seeds}
+    return Results(rows, differences, verdicts(rows, provenance["semantics"]), provenance)
+
+
+def _means(rows: Sequence[Row], seeds: int) -> list[Row]:
+    """The interval spans both Student's interval over the seeds and the mean of the seeds' own intervals.
+
+    The first covers the variation of training. The second holds when seeds agree by chance or share test data.
+    """
+    alike: dict[tuple[str | None, ...], list[Row]] = {}
+    for row in rows:
+        alike.setdefault((row["method"], row.get("baseline"), row["slice"], row["metric"]), []).append(row)
+    means = []
+    for own in alike.values():
+        mean = own[0].copy()
+        mean.update({"seed": None, "value": None, "low": None, "high": None, "n": sum(row["n"] for row in own)})
+        lacking = [row.get("note", "") for row in own if row["value"] is None]
+        if lacking or len(own) < seeds:
+            mean["note"] = lacking[0] if lacking else "Needs this slice in every seed."
+        else:
+            values, lows, highs = np.array([(row["value"], row["low"], row["high"]) for row in own], float).T
+            value, half = values.mean(), stdtrit(seeds - 1, 1 - TAIL) * values.std(ddof=1) / seeds**0.5
+            floor = -1 if "baseline" in mean or mean["metric"] == "reb" else 0
+            mean["value"] = float(value)
+            mean["low"] = float(max(min(value - half, lows.mean()), floor))
+            mean["high"] = float(min(max(value + half, highs.mean()), 1))
+        means.append(mean)
+    return means

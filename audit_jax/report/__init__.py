@@ -1,0 +1,1 @@
+"""The page, with its figures and tables."""

@@ -1,0 +1,118 @@
+"""The paper's eight integrity checks. BUILD_NOTES.md gives the reason for each statistic and limit."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from audit_jax.errors import InputError
+from audit_jax.metrics import controls, kernels
+from audit_jax.pool import Pool
+from audit_jax.records import SPLITS, digest
+from audit_jax.worlds.pairs import ANSWER, Dataset, is_distractor
+
+
+class Check(NamedTuple):
+    name: str
+    statistic: str
+    value: float
+    limit: float  # the most that passes
+
+    @property
+    def passed(self) -> bool:
+        return self.value <= self.limit
+
+
+Figure = tuple[str, float, float]
+
+
+def require(dataset: Dataset, pool: Pool) -> list[Check]:
+    """Runs every check, and stops the run if any fails."""
+    checks = run(dataset, pool)
+    if failed := [check for check in checks if not check.passed]:
+        raise InputError(
+            " ".join(
+                f"Integrity check {check.name} failed: {check.statistic} is {check.value:.4g}, "
+                f"and the limit is {check.limit:.4g}."
+                for check in failed
+            )
+        )
+    return checks
+
+
+def run(dataset: Dataset, pool: Pool) -> list[Check]:
+    return [Check(name, *check(dataset, pool)) for name, check in CHECKS.items()]
+
+
+def _schema_splits(dataset: Dataset, pool: Pool) -> Figure:
+    uses = {(dataset.schemas[str(trace.group)], trace.split) for trace in pool.traces}
+    shared = sum(count > 1 for count in Counter(schema for schema, _ in uses).values())
+    return "the number of schemas in more than one split", shared, 0
+
+
+def _string_balance(dataset: Dataset, pool: Pool) -> Figure:
+    as_valid, as_invalid = (np.bincount(side, minlength=len(pool.label)) for side in pool.flips.T)
+    unbalanced = ((pool.label == 0) & (as_invalid != 1)) | (as_valid > 1)
+    return "the number of steps whose text is not once valid and once invalid in its flip", int(unbalanced.sum()), 0
+
+
+def _leakage(control: str) -> Callable[[Dataset, Pool], Figure]:
+    def check(dataset: Dataset, pool: Pool) -> Figure:
+        train = pool.steps_in("train")
+        scores = controls.control(pool, control, [(train, ~train)])
+        valid, invalid = (~train & (pool.label == label) for label in (1, 0))
+        distance = 0.0  # with a label absent nothing can leak; the check of the conditioning sets fails instead
+        if scores is not None and valid.any() and invalid.any():
+            with kernels.exact():
+                tally = kernels.auroc(kernels.ranked(scores), valid, invalid, np.zeros_like(pool.trace), 1)
+            distance = abs(float(np.sum(np.asarray(tally.hits)) / np.sum(np.asarray(tally.counts))) - 0.5)
+        held_out = len(np.unique(pool.group[pool.split != "train"]))
+        return f"the distance of {control}'s held-out AUROC from 0.5", distance, 0.02 + 0.6 / max(held_out, 1) ** 0.5
+
+    return check
+
+
+def _interleaving_balance(dataset: Dataset, pool: Pool) -> Figure:
+    """A pair's lead is the share of its (core, distractor) step pairs in which the core comes first, less one half."""
+    leads = defaultdict(dict)
+    for trace in pool.traces:
+        if trace.kind == "splice":
+            distractor = np.array([is_distractor(slot) for slot in trace.slots or () if slot != ANSWER])
+            ahead = np.cumsum(~distractor)[distractor].sum() / max(distractor.sum() * (~distractor).sum(), 1)
+            leads[trace.outcome][trace.group] = ahead - 0.5
+    means = [abs(float(np.mean(list(kind.values())))) for kind in leads.values()]
+    pairs = min(map(len, leads.values()), default=1)
+    return "the core's mean lead over the distractor in one kind of splice", max(means, default=0), 0.02 + 1.3 / pairs**0.5
+
+
+def _conditioning_sets(dataset: Dataset, pool: Pool) -> Figure:
+    cells = [(pool.outcome[pool.trace] == outcome) & (pool.label == label) for outcome in (0, 1) for label in (0, 1)]
+    empty = sum(not (cell & steps).any() for steps in map(pool.steps_in, SPLITS) for cell in cells)
+    return "the number of empty (split, outcome, label) sets", empty, 0
+
+
+def _flip_support(dataset: Dataset, pool: Pool) -> Figure:
+    planned = {(split, renderer) for split, renderers in dataset.renderers.items() for renderer in renderers}
+    owners = pool.trace[pool.flips[:, 0]]
+    supported = set(zip(pool.split[owners], pool.renderer[owners], strict=True))
+    present = set(zip(pool.split, pool.renderer, strict=True))
+    faults = (planned - supported) | (present - planned)
+    return "the number of (split, renderer) cells that lack flips or were to be held out", len(faults), 0
+
+
+def _provenance(dataset: Dataset, pool: Pool) -> Figure:
+    """States carry theirs in their content key, which covers every token of this pool."""
+    return "the number of pools that differ from their data set's version", int(digest(pool.traces) != dataset.version), 0
+
+
+CHECKS: dict[str, Callable[[Dataset, Pool], Figure]] = {
+    "schema_splits": _schema_splits,
+    "exact_string_balance": _string_balance,
+    "text_leakage": _leakage("text_only"),
+    "position_leakage": _leakage("position_only"),
+    "interleaving_balance": _interleaving_balance,
+    "conditioning_sets": _conditioning_sets,
+    "renderer_flip_support": _flip_support,
+    "provenance": _provenance,
+}

@@ -1,0 +1,15 @@
+"""The paper's logic scale run (Table 1), on Qwen3-4B-Instruct-2507.
+
+python -m audit_jax.main --config=configs/logic_scale.py
+
+129,600 steps and 1.3 GB of states; the model takes 8 GB. On a CPU, add
+--config.model.name=HuggingFaceTB/SmolLM2-135M-Instruct.
+"""
+
+from ml_collections import ConfigDict
+
+from audit_jax import config
+
+
+def get_config() -> ConfigDict:
+    return config.validity("logic", pairs=(2400, 480, 480), renderers=("AB", "AB", "ABC"), seeds=(0,))
