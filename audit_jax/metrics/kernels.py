@@ -84,6 +84,14 @@ def auroc(
     return Tally(*(jax.ops.segment_sum(x, group, groups) for x in (hits, positive * negatives + negative * positives)))
 
 
+def plain_auroc(scores: Float[np.ndarray, " steps"], labels: Int[np.ndarray, " steps"]) -> float:
+    """AUROC of the steps labelled 1 against those labelled 0, or NaN if either is absent."""
+    with exact():
+        tally = auroc(ranked(scores), labels == 1, labels == 0, np.zeros(len(labels), int), 1)
+        (hits,), (pairs,) = np.asarray(tally).tolist()
+    return hits / pairs if pairs else np.nan
+
+
 @functools.partial(jax.jit, static_argnames="traces")
 def localizing_thresholds(
     scores: Float[ArrayLike, " steps"],

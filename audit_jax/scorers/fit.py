@@ -9,6 +9,7 @@ from jaxtyping import Bool, Int
 
 from audit_jax import devices
 from audit_jax.errors import InputError
+from audit_jax.metrics import kernels
 from audit_jax.pool import UNKNOWN, Pool, folds_of
 from audit_jax.records import Trace
 from audit_jax.scorers.design import Design, States, slices
@@ -137,8 +138,12 @@ def _fit_family(
     best = np.zeros(len(labels), int)
     if len(grid) > 1:
         logits = np.concatenate([rows @ weights.T + biases for rows in slices(states, val)])
-        losses = _losses(logits.astype(np.float32), *targets(val, len(logits)))
-        best = np.asarray(losses).reshape(len(labels), len(grid)).argmin(axis=1)
+        own, flips = targets(val, len(logits))
+        losses = np.asarray(_losses(logits.astype(np.float32), own, flips))
+        aurocs = [kernels.plain_auroc(z, labels[method][val]) for z, (method, _) in zip(logits.T, columns, strict=True)]
+        # The audit judges rankings. Loss alone would favour a flat scorer wherever a held-out renderer shifts logits.
+        keys = np.reshape([losses, -np.nan_to_num(aurocs)], (2, len(labels), len(grid)))
+        best = np.lexsort(keys)[:, 0]
     chosen = best + len(grid) * np.arange(len(labels))
     return {columns[c][0]: Scorer(columns[c][0], weights[c], float(biases[c]), columns[c][1]) for c in chosen}
 

@@ -61,12 +61,9 @@ def _leakage(control: str) -> Callable[[Dataset, Pool], Figure]:
     def check(dataset: Dataset, pool: Pool) -> Figure:
         train = pool.steps_in("train")
         scores = controls.control(pool, control, [(train, ~train)])
-        valid, invalid = (~train & (pool.label == label) for label in (1, 0))
-        distance = 0.0  # with a label absent nothing can leak; the check of the conditioning sets fails instead
-        if scores is not None and valid.any() and invalid.any():
-            with kernels.exact():
-                tally = kernels.auroc(kernels.ranked(scores), valid, invalid, np.zeros_like(pool.trace), 1)
-            distance = abs(float(np.sum(np.asarray(tally.hits)) / np.sum(np.asarray(tally.counts))) - 0.5)
+        auroc = np.nan if scores is None else kernels.plain_auroc(scores[~train], pool.label[~train])
+        # With a label absent nothing can leak; the check of the conditioning sets fails instead.
+        distance = 0.0 if np.isnan(auroc) else abs(auroc - 0.5)
         held_out = len(np.unique(pool.group[pool.split != "train"]))
         return f"the distance of {control}'s held-out AUROC from 0.5", distance, 0.02 + 0.6 / max(held_out, 1) ** 0.5
 

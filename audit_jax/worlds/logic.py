@@ -1,6 +1,7 @@
 """Grounded Horn logic: core rule applications L1-L3 that settle Ans, and distractor ones N1-N2 about someone else.
 
-Each branch has two families of rules that mirror each other. One fact decides which family fires.
+Each branch has two chains of rules that mirror each other, and a family of facts for each chain. A world holds one
+of the two families, so one chain fires.
 """
 
 import dataclasses
@@ -15,11 +16,9 @@ DISTRACTOR = ("N1", "N2")
 
 _PEOPLE = ("Alice", "Anna", "Ben", "Bob", "Carl", "Dan", "Emma", "Frank", "Grace", "Jack", "Mary", "Paul", "Sam", "Tom")
 _TRAITS = (
-    "able", "alert", "bold", "brave", "bright", "busy", "calm", "careful", "clean", "clever", "cool", "curious",
-    "eager", "fair", "famous", "fast", "firm", "fit", "free", "friendly", "funny", "gentle", "glad", "happy",
-    "healthy", "honest", "humble", "hungry", "keen", "kind", "loyal", "lucky", "modest", "neat", "nice", "patient",
-    "polite", "proud", "quiet", "ready", "rich", "safe", "sharp", "shy", "smart", "strong", "tall", "tidy", "tired",
-    "tough", "warm", "wise", "young",
+    ("big", "small"), ("brave", "timid"), ("calm", "angry"), ("clean", "dirty"), ("early", "late"), ("fast", "slow"),
+    ("happy", "sad"), ("kind", "cruel"), ("loud", "quiet"), ("rich", "poor"), ("strong", "weak"), ("tall", "short"),
+    ("warm", "cold"), ("young", "old"),
 )  # fmt: skip
 
 
@@ -53,14 +52,13 @@ class Step(NamedTuple):
             case "B", True:
                 return f"Answer for {person}: {trait}"
             case _, False:
-                return f"Infer {trait} for {person} from {', '.join(self.premises)}"
+                return f"Since {person} is {' and '.join(self.premises)}, {person} must be {trait}."
             case _:
-                return f"Conclude {trait} for {person}"
+                return f"Therefore {person} must be {trait}."
 
 
 class Branch(NamedTuple):
-    triggers: tuple[str, str]  # the fact that starts each family
-    givens: tuple[str, ...]  # the facts that hold whichever family fires
+    families: tuple[tuple[str, ...], ...]  # the facts that each chain needs
     rules: tuple[Rule, ...]
 
 
@@ -128,7 +126,7 @@ def forward_chain(rules: Sequence[Rule], facts: Iterable[Atom]) -> list[Step]:
 
 
 def draw_schema(rng: random.Random) -> Schema:
-    traits = rng.sample(_TRAITS, 2 * (len(CORE) + len(DISTRACTOR)) + 8)
+    traits = [rng.sample(pair, 2) for pair in rng.sample(_TRAITS, len(_TRAITS))]
     core, distractor = _draw_branch(rng, CORE, traits), _draw_branch(rng, DISTRACTOR, traits)
     rules = core.rules + distractor.rules
     return Schema(core, distractor, tuple(rng.sample(rules, len(rules))))
@@ -138,26 +136,26 @@ def draw_worlds(rng: random.Random, schema: Schema, order: Sequence[str], change
     """The two families are drawn alike, so the source and the target are exchangeable."""
     subject, other = rng.sample(_PEOPLE, 2)
     facts = [
-        Atom(person, trait)
-        for person, branch in ((subject, schema.core), (other, schema.distractor))
-        for trait in (branch.triggers[0], *branch.givens)
+        (Atom(person, old), Atom(person, new if changed else old))
+        for person, branch, changed in ((subject, schema.core, change_core), (other, schema.distractor, not change_core))
+        for old, new in zip(*branch.families, strict=True)
     ]
-    rng.shuffle(facts)
-    old, new = (schema.core if change_core else schema.distractor).triggers
-    changed = [Atom(person, new if trait == old else trait) for person, trait in facts]
-    return World(schema, order, subject, facts), World(schema, order, subject, changed)
+    source, target = zip(*rng.sample(facts, len(facts)), strict=True)
+    return World(schema, order, subject, source), World(schema, order, subject, target)
 
 
-def _draw_branch(rng: random.Random, slots: Sequence[str], unused: list[str]) -> Branch:
-    """A rule needs its family's latest trait, and one or two of the givens and the family's earlier traits."""
-    givens = (unused.pop(), unused.pop())
-    families = [[unused.pop() for _ in range(len(slots) + 1)] for _ in range(2)]
-    rules = []
-    for depth, slot in enumerate(slots):
-        latest = len(givens) + depth
-        picks = [latest, *rng.sample(range(latest), 2 if rng.random() < 0.2 else 1)]
-        rng.shuffle(picks)
-        for family in families:
-            traits = [*givens, *family]
-            rules.append(Rule(slot, tuple(traits[pick] for pick in picks), traits[latest + 1]))
-    return Branch((families[0][0], families[1][0]), givens, tuple(rules))
+def _draw_branch(rng: random.Random, slots: Sequence[str], unused: list[list[str]]) -> Branch:
+    """A rule needs its chain's latest trait and one of the family's facts, and at times a third known trait.
+
+    Traits come as pairs of opposites, one for each chain.
+    """
+    facts = [unused.pop() for _ in range(2)]
+    known, rules = list(facts), []
+    for slot in slots:
+        premises = [known[-1], rng.choice([fact for fact in facts if fact != known[-1]])]
+        if (others := [trait for trait in known if trait not in premises]) and rng.random() < 0.2:
+            premises.append(rng.choice(others))
+        rng.shuffle(premises)
+        known.append(unused.pop())
+        rules += [Rule(slot, tuple(pair[chain] for pair in premises), known[-1][chain]) for chain in (0, 1)]
+    return Branch(tuple(zip(*facts, strict=True)), tuple(rules))
