@@ -1,2 +1,70 @@
-def choose(pool, scores):
-    return {}
+"""A few flips and traces for the page. They are drawn at random, and the scores play no part in the draw."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from audit_jax.pool import UNKNOWN, Pool
+
+COUNT = 3
+MAX_PROMPT, MAX_STEP, MAX_STEPS = 2000, 500, 20
+
+
+def choose(pool: Pool, scores: Mapping[str, Float[np.ndarray, " steps"]]) -> dict[str, Any]:
+    """From the test traces, or from all if there are no splits. The result is small, and JSON can hold it."""
+    test = np.isin(pool.split, ("test", ""))
+    ordered = {method: np.sort(values[test[pool.trace]]) for method, values in scores.items()}
+    first_error = pool.first_error
+
+    def step(index: int) -> dict[str, Any]:
+        position, label = int(pool.position[index]), int(pool.label[index])
+        return {
+            "number": position + 1,
+            "text": _clipped(pool.traces[pool.trace[index]].steps[position], MAX_STEP),
+            "label": None if label == UNKNOWN else label,
+            "scores": [float(values[index]) for values in scores.values()],
+            "shades": [_shade(values[index], ordered[method]) for method, values in scores.items()],
+        }
+
+    def trace(index: int, steps: range) -> dict[str, Any]:
+        own = pool.traces[index]
+        facts = {"id": own.id and _clipped(own.id, MAX_STEP), "outcome": own.outcome, "length": len(own.steps)}
+        return facts | {"prompt": _clipped(own.prompt, MAX_PROMPT), "steps": [step(one) for one in steps]}
+
+    def around_first_error(index: int) -> range:
+        start, end = pool.offsets[index : index + 2]
+        start = max(start, min(start + first_error[index] - MAX_STEPS // 2, end - MAX_STEPS))
+        return range(start, min(start + MAX_STEPS, end))
+
+    flips = pool.flips[test[pool.trace[pool.flips[:, 0]]]]
+    flips = flips[_draw(pool.outcome[pool.trace[flips[:, 1]]])]
+    traces = np.flatnonzero(test)
+    traces = traces[_draw((2 * pool.outcome + (first_error < np.diff(pool.offsets)))[traces])]
+    return {
+        "methods": list(scores),
+        "flips": [[trace(pool.trace[side], range(side, side + 1)) for side in flip] for flip in flips],
+        "traces": [trace(index, around_first_error(index)) for index in traces],
+    }
+
+
+def _draw(kinds: Int[np.ndarray, " items"]) -> Int[np.ndarray, " drawn"]:
+    """One item of each kind, then any others up to COUNT."""
+    order = np.random.default_rng(0).permutation(len(kinds))
+    firsts = order[np.unique(kinds[order], return_index=True)[1]]
+    return np.array(list(dict.fromkeys([*firsts, *order[:COUNT]]))[: max(COUNT, len(firsts))], int)
+
+
+def _shade(score: float, ordered: Float[np.ndarray, " steps"]) -> float:
+    """From 0 to 1: a probability itself, and any other score's rank among the test steps."""
+    if ordered[0] < 0 or ordered[-1] > 1:
+        score = float(ordered.searchsorted(score, "left") + ordered.searchsorted(score, "right")) / (2 * len(ordered))
+    return round(float(score), 3)
+
+
+def _clipped(text: str, most: int) -> str:
+    """Keeps both ends: a prompt's question and a step's result come last."""
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]} [{len(text) - most:,} characters left out] {text[-most // 2 :]}"

@@ -1,0 +1,137 @@
+"""Two kinds of plot, each as SVG and PDF. Text is placed by hand: layout passes and ticks cost more than drawing."""
+
+import contextlib
+import dataclasses
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import matplotlib
+from matplotlib import font_manager
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.transforms import Affine2D
+
+from audit_jax.report.table import Number, spelled, visible
+
+INK, GREY, FAINT = "#1f2933", "#66707a", "#e1e4e8"
+COLOURS = ("#8a6bb1", "#d1780f", "#0b6aa8", "#1a9470")
+_WIDTH, _ROW = 360, 14  # in points, as are all positions here
+_LONGEST_LABEL = 20
+_STYLE: Any = {
+    "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "audit_jax",
+    "pdf.fonttype": 42,  # many publishers refuse the default, Type 3
+}
+
+
+class Drawing(NamedTuple):
+    svg: bytes
+    pdf: bytes
+
+
+@dataclasses.dataclass(frozen=True)
+class Point:
+    label: str
+    number: Number
+    colour: str
+    published: Number | None = None
+
+
+def forest(groups: Mapping[str, Sequence[Point]], ticks: Sequence[float], mark: float, legend: str) -> Drawing:
+    """One row for each point, with its interval and value. A dashed line is drawn at `mark`."""
+    left, right = 112, _WIDTH - 46
+    top = 34 + _ROW * sum(len(points) + 1.3 for points in groups.values())
+
+    def x(value: float) -> float:
+        return left + (right - left) * (value - ticks[0]) / (ticks[-1] - ticks[0])
+
+    with _sheet(top + 4) as sheet:
+        for tick in ticks:
+            sheet.line([x(tick)] * 2, [34, top], **({"color": GREY, "ls": (0, (3, 3))} if tick == mark else {}))
+            sheet.text(x(tick), 23, f"{tick:g}", ha="center", color=GREY)
+        sheet.text(_WIDTH / 2, 6, legend, ha="center", color=GREY, size=8)
+        y = top
+        for title, points in groups.items():
+            y -= _ROW
+            sheet.text(4, y, title, weight="bold")
+            for point in points:
+                y -= _ROW
+                number, label = point.number, point.label
+                short = label if len(label) <= _LONGEST_LABEL else f"{label[:8]}…{label[-9:]}"
+                sheet.text(4, y, short)
+                sheet.text(_WIDTH - 4, y, number.text, ha="right")
+                if point.published and point.published.value is not None:
+                    sheet.line([x(point.published.value)], [y + 3], color=INK, marker="D", ms=6, mfc="none", mew=0.8)
+                if number.low is not None and number.high is not None:
+                    sheet.line([x(number.low), x(number.high)], [y + 3] * 2, color=point.colour, lw=1.6)
+                if number.value is not None:
+                    sheet.line([x(number.value)], [y + 3], color=point.colour, marker="o", ms=4)
+            y -= 0.3 * _ROW
+        return sheet.drawing()
+
+
+def curves(layers: Sequence[int], panels: Mapping[str, Mapping[str, Sequence[Point]]]) -> Drawing:
+    """One panel above another, each from 0 to 1, with a curve over the layers for each method."""
+    left, right, height, gap = 36, _WIDTH - 14, 84, 30
+    colours = {name: points[0].colour for panel in panels.values() for name, points in panel.items()}
+    legend = 12 * ((len(colours) + 2) // 3)
+    top = legend + 38 + len(panels) * (height + gap)
+    xs = [left + 10 + (right - left - 20) * (n - layers[0]) / max(layers[-1] - layers[0], 1) for n in layers]
+    with _sheet(top) as sheet:
+        for index, (title, panel) in enumerate(panels.items(), 1):
+            base = top - index * (height + gap)
+            sheet.text(4, base + height + 10, title, weight="bold")
+            for tick in (0, 0.5, 1):
+                sheet.line([left, right], [base + height * tick] * 2)
+                sheet.text(left - 5, base + height * tick - 3, f"{tick:g}", ha="right", color=GREY)
+            for shift, (name, points) in enumerate(panel.items()):
+                own, numbers = [x + 1.5 * (shift - (len(panel) - 1) / 2) for x in xs], [p.number for p in points]
+                ends = [end for number in numbers for end in (number.low, number.high, None)]
+                for at, values, style in (
+                    (own, [number.value for number in numbers], {"marker": "o", "ms": 2.5, "lw": 1.1}),
+                    ([x for x in own for _ in range(3)], ends, {"alpha": 0.6}),
+                ):
+                    ys = [float("nan") if value is None else base + height * value for value in values]
+                    sheet.line(at, ys, color=colours[name], **style)
+        last = -_WIDTH
+        for x, layer in zip(xs, layers, strict=True):
+            if x - last > 22:
+                sheet.text(last := x, legend + 26, str(layer), ha="center", color=GREY)
+        sheet.text(4, legend + 26, "Layer", color=GREY)
+        for index, (name, colour) in enumerate(colours.items()):
+            sheet.text(left + 105 * (index % 3), legend + 4 - 12 * (index // 3), f"● {name}", color=colour)
+        return sheet.drawing()
+
+
+class _Sheet:
+    """A figure whose coordinates are points."""
+
+    def __init__(self, height: float) -> None:
+        self.figure = Figure(figsize=(_WIDTH / 72, height / 72), dpi=72)
+        self.points = Affine2D().scale(1 / 72) + self.figure.dpi_scale_trans
+        self.font = font_manager.get_font(font_manager.findfont("DejaVu Sans"))
+
+    def line(self, x: Sequence[float], y: Sequence[float], **style: Any) -> None:
+        self.figure.add_artist(Line2D(x, y, transform=self.points, **({"color": FAINT, "lw": 0.7} | style)))
+
+    def text(self, x: float, y: float, text: str, **style: Any) -> None:
+        known = "".join(c if self.font.get_char_index(ord(c)) else spelled(c) for c in visible(text))
+        self.figure.text(x, y, known, transform=self.points, **({"color": INK} | style))
+
+    def drawing(self) -> Drawing:
+        svg, pdf = io.BytesIO(), io.BytesIO()
+        self.figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        self.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        return Drawing(svg.getvalue(), pdf.getvalue())
+
+
+@contextlib.contextmanager
+def _sheet(height: float) -> Iterator[_Sheet]:
+    with matplotlib.rc_context():
+        matplotlib.rcdefaults()  # the user's own style must not change the page
+        matplotlib.rcParams.update(_STYLE)
+        yield _Sheet(height)

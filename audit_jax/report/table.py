@@ -1,0 +1,152 @@
+"""The one table model, and its CSV and LaTeX forms. The page's template gives it its HTML form."""
+
+import csv
+import dataclasses
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+
+@dataclasses.dataclass(frozen=True)
+class Number:
+    """A value with its interval, if it has one; or no value, and a note that says why."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    note: str = ""
+
+    @property
+    def text(self) -> str:
+        return "n/a" if self.value is None else f"{self.value:z.3f}"
+
+    @property
+    def interval(self) -> str:
+        return "" if self.value is None or self.low is None else f"[{self.low:z.3f}, {self.high:z.3f}]"
+
+
+Cell = Number | str | int | None  # None is an empty cell
+
+
+@dataclasses.dataclass(frozen=True)
+class Line:
+    cells: Sequence[Cell]
+    reference: bool = False  # a control or a published value: set apart from the scorers
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    name: str  # of its files
+    title: str
+    caption: str
+    columns: Sequence[str]
+    lines: Sequence[Line]
+
+    @property
+    def numeric(self) -> list[bool]:
+        """For each column, whether it holds Numbers."""
+        return [any(isinstance(line.cells[i], Number) for line in self.lines) for i in range(len(self.columns))]
+
+    @property
+    def marks(self) -> dict[str, str]:
+        """Each distinct note's mark: letters, which can't be taken for a value."""
+        cells = (cell for line in self.lines for cell in line.cells)
+        notes = dict.fromkeys(cell.note for cell in cells if isinstance(cell, Number) and cell.value is None)
+        return {note: chr(ord("a") + index % 26) * (index // 26 + 1) for index, note in enumerate(notes)}
+
+    def csv(self) -> str:
+        """At full precision. A column of Numbers becomes four: value, low, high and note."""
+        numeric = self.numeric
+        header = [
+            column + part
+            for column, wide in zip(self.columns, numeric, strict=True)
+            for part in (("", " low", " high", " note") if wide else ("",))
+        ]
+
+        def fields(cell: Cell, wide: bool) -> tuple[Any, ...]:
+            if isinstance(cell, Number):
+                return cell.value, cell.low, cell.high, cell.note
+            return (cell, None, None, None) if wide else (cell,)
+
+        body = ([one for pair in zip(line.cells, numeric, strict=True) for one in fields(*pair)] for line in self.lines)
+        return csv_of([header, *body])
+
+    def latex(self) -> str:
+        """A booktabs tabular, then its caption and notes as paragraphs."""
+        marks = self.marks
+
+        def form(cell: Cell) -> str:
+            if not isinstance(cell, Number):
+                return _latex("" if cell is None else f"{cell:,}" if isinstance(cell, int) else cell)
+            if cell.value is None:
+                return rf"n/a\textsuperscript{{{marks[cell.note]}}}"
+            if not cell.interval:
+                return f"${cell.text}$"
+            return rf"\shortstack[r]{{${cell.text}$\\{{\scriptsize ${cell.interval}$}}}}"
+
+        def row(cells: Sequence[Cell]) -> str:
+            return " & ".join(map(form, cells)) + r" \\"
+
+        lines = [
+            r"% Needs \usepackage{booktabs}.",
+            rf"\begin{{tabular}}{{{''.join('r' if wide else 'l' for wide in self.numeric)}}}",
+            r"\toprule",
+            row(self.columns),
+            r"\midrule",
+            *(row(line.cells) for line in self.lines),
+            r"\bottomrule",
+            r"\end{tabular}",
+            rf"\par{{\footnotesize {_latex(self.caption)}\par}}",
+            *(rf"{{\footnotesize\textsuperscript{{{mark}}} {_latex(note)}\par}}" for note, mark in marks.items()),
+        ]
+        return "\n".join(lines) + "\n"
+
+
+def visible(text: str, keep: str = "") -> str:
+    """Spells out characters that would hide or reorder text, or that UTF-8 can't hold."""
+    if text.isprintable():
+        return text
+    hidden = ("Cc", "Cf", "Cs", "Cn", "Zl", "Zp")
+    return "".join(spelled(c) if c not in keep and unicodedata.category(c) in hidden else c for c in text)
+
+
+def spelled(character: str) -> str:
+    return character.encode("unicode_escape").decode()
+
+
+def csv_of(rows: Iterable[Iterable[Any]]) -> str:
+    """Text is quoted, and gets a leading apostrophe if a spreadsheet would run it. Numbers are bare."""
+
+    def field(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        text = visible(value)
+        return f"'{text}" if unicodedata.normalize("NFKC", text).lstrip().startswith(tuple("=+-@")) else text
+
+    out = io.StringIO()
+    csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerows(map(field, row) for row in rows)
+    return out.getvalue()
+
+
+_LATEX = str.maketrans(
+    {c: f"\\{c}" for c in "#$%&_{}"}
+    | {c: f"{{{c}}}" for c in "[]*"}  # after the \\ that ends a row, these would be its arguments
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        '"': r"\texttt{\char34}",
+        "`": r"\textasciigrave{}",
+    }
+)
+_BEYOND_PDFLATEX = re.compile("[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]")
+
+
+def _latex(text: str) -> str:
+    escaped = _BEYOND_PDFLATEX.sub(lambda found: spelled(found[0]), text).translate(_LATEX)
+    return re.sub("-(?=-)", "-{}", escaped)
