@@ -59,14 +59,20 @@ def grouped(
     v: Float[Array, "tiles keys kv_heads dim"],
     visible: Bool[Array, "tiles queries keys"],
 ) -> Float[Array, "tiles queries heads dim"]:
-    """The heads that share a key are stacked as rows. With no reshape inside, XLA's CPU backend makes it one kernel."""
-    (tiles, queries, heads, dim), kv_heads = q.shape, k.shape[2]
-    q = q.reshape(tiles, queries, kv_heads, -1).swapaxes(1, 2).reshape(tiles, kv_heads, -1, dim)
-    bias = jnp.repeat(jnp.where(visible, 0, -jnp.inf), heads // kv_heads, axis=1)[:, None].astype(jnp.float32)
-    logits = product("tgqd,tgkd->tgqk", q, k.swapaxes(1, 2)) + bias
-    weights = jnp.exp(logits - logits.max(axis=-1, keepdims=True))
-    mixed = product("tgqk,tgkd->tgqd", weights.astype(v.dtype), v.swapaxes(1, 2)) / weights.sum(axis=-1, keepdims=True)
-    return mixed.reshape(tiles, kv_heads, queries, -1).swapaxes(1, 2).reshape(tiles, queries, heads, dim).astype(v.dtype)
+    """The heads that share a key are stacked as rows, and each such group is a plain batched product.
+
+    In this form XLA's CPU backend fuses a group into one kernel and keeps its products in bfloat16. Given one
+    product over all heads, it widens the inputs to float32.
+    """
+    (tiles, queries, _, dim), outputs = q.shape, []
+    groups = jnp.split(q, k.shape[2], axis=2)
+    bias = jnp.where(jnp.repeat(visible, groups[0].shape[2], axis=1), 0, -jnp.inf).astype(jnp.float32)
+    for index, group in enumerate(groups):
+        logits = product("tqd,tkd->tqk", group.reshape(tiles, -1, dim), k[:, :, index]) + bias
+        weights = jnp.exp(logits - logits.max(axis=-1, keepdims=True))
+        mixed = product("tqk,tkd->tqd", weights.astype(v.dtype), v[:, :, index]) / weights.sum(axis=-1, keepdims=True)
+        outputs.append(mixed.reshape(tiles, queries, -1, dim))
+    return jnp.concatenate(outputs, axis=2).astype(v.dtype)
 
 
 def fused(
