@@ -44,7 +44,7 @@ def choose(pool: Pool, scores: Mapping[str, Float[np.ndarray, " steps"]]) -> dic
     traces = traces[_draw((2 * pool.outcome + (first_error < np.diff(pool.offsets)))[traces])]
     return {
         "methods": list(scores),
-        "flips": [[trace(pool.trace[side], range(side, side + 1)) for side in flip] for flip in flips],
+        "flips": [[trace(int(pool.trace[i]), range(i, i + 1)) for i in flip] for flip in flips.tolist()],
         "traces": [trace(index, around_first_error(index)) for index in traces],
     }
 

@@ -46,9 +46,9 @@ def _results(run: Run, name: str, title: str, slice: str) -> Figure:
         METRICS[metric]: [point(method, metric) for method in _compared(of_steps, metric)] for metric in paper.AXES
     }
     points = [point for own in groups.values() for point in own]
-    legend, caption = "● this run, with its 95% interval", "The dashed line is chance for the AUROCs and PVS."
+    legend, caption = "Dots: this run, with 95% intervals.", "The dashed line is chance for TraceAUROC and PVS."
     if any(point.published for point in points):
-        legend += f"    ◇ paper, at scale on {paper.PUBLISHED['model'].partition('-I')[0]}"
+        legend += " Diamonds: the paper's scale run."
         caption += " The paper held renderer C out." * (slice != "all")
     if len(run.scorers) > MAX_SCORERS:
         caption += f" It shows the first {MAX_SCORERS} scorers; the tables have all."

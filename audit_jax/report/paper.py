@@ -1,5 +1,6 @@
 """The first paper's Tables 1-5 from these runs, beside the published values."""
 
+import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -63,6 +64,9 @@ def tables(runs: Sequence[Run]) -> dict[int, Table]:
         4: _secondary(fitted),
         5: _stability(fitted),
     }
+    if any(run.domain in _DOMAINS for run in fitted):  # an exported table must say so too
+        models = f" The paper's model is {PUBLISHED['model']}."
+        found |= {n: dataclasses.replace(found[n], caption=found[n].caption + models) for n in (2, 3, 4, 5)}
     return {number: table for number, table in found.items() if table.lines}
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import io
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -17,14 +18,14 @@ from audit_jax.report.table import Number, spelled, visible
 INK, GREY, FAINT = "#1f2933", "#66707a", "#e1e4e8"
 COLOURS = ("#8a6bb1", "#d1780f", "#0b6aa8", "#1a9470")
 _WIDTH, _ROW = 360, 14  # in points, as are all positions here
-_LONGEST_LABEL = 20
+_LONGEST_LABEL = 18
 _STYLE: Any = {
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
     "text.parse_math": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "audit_jax",
-    "pdf.fonttype": 42,  # many publishers refuse the default, Type 3
+    "pdf.fonttype": 42,  # many publishers refuse Type 3. Embedding a font is slow, so nothing is bold
 }
 
 
@@ -43,7 +44,7 @@ class Point:
 
 def forest(groups: Mapping[str, Sequence[Point]], ticks: Sequence[float], mark: float, legend: str) -> Drawing:
     """One row for each point, with its interval and value. A dashed line is drawn at `mark`."""
-    left, right = 112, _WIDTH - 46
+    left, right = 116, _WIDTH - 46
     top = 34 + _ROW * sum(len(points) + 1.3 for points in groups.values())
 
     def x(value: float) -> float:
@@ -57,12 +58,12 @@ def forest(groups: Mapping[str, Sequence[Point]], ticks: Sequence[float], mark: 
         y = top
         for title, points in groups.items():
             y -= _ROW
-            sheet.text(4, y, title, weight="bold")
+            sheet.text(4, y, title, size=10.5)
             for point in points:
                 y -= _ROW
-                number, label = point.number, point.label
+                number, label = point.number, sheet.drawable(point.label)
                 short = label if len(label) <= _LONGEST_LABEL else f"{label[:8]}…{label[-9:]}"
-                sheet.text(4, y, short)
+                sheet.text(10, y, short, color=GREY)
                 sheet.text(_WIDTH - 4, y, number.text, ha="right")
                 if point.published and point.published.value is not None:
                     sheet.line([x(point.published.value)], [y + 3], color=INK, marker="D", ms=6, mfc="none", mew=0.8)
@@ -75,19 +76,22 @@ def forest(groups: Mapping[str, Sequence[Point]], ticks: Sequence[float], mark: 
 
 
 def curves(layers: Sequence[int], panels: Mapping[str, Mapping[str, Sequence[Point]]]) -> Drawing:
-    """One panel above another, each from 0 to 1, with a curve over the layers for each method."""
-    left, right, height, gap = 36, _WIDTH - 14, 84, 30
+    """One panel above another, with a curve over the layers for each method."""
+    left, right, height, gap = 36, _WIDTH - 14, 76, 34
     colours = {name: points[0].colour for panel in panels.values() for name, points in panel.items()}
     legend = 12 * ((len(colours) + 2) // 3)
-    top = legend + 38 + len(panels) * (height + gap)
+    top = legend + 42 + len(panels) * (height + gap)
     xs = [left + 10 + (right - left - 20) * (n - layers[0]) / max(layers[-1] - layers[0], 1) for n in layers]
     with _sheet(top) as sheet:
         for index, (title, panel) in enumerate(panels.items(), 1):
             base = top - index * (height + gap)
-            sheet.text(4, base + height + 10, title, weight="bold")
-            for tick in (0, 0.5, 1):
-                sheet.line([left, right], [base + height * tick] * 2)
-                sheet.text(left - 5, base + height * tick - 3, f"{tick:g}", ha="right", color=GREY)
+            sheet.text(4, base + height + 10, title, size=10.5)
+            low, high = _span([point.number for points in panel.values() for point in points])
+            for share in (0, 0.5, 1):
+                sheet.line([left, right], [base + height * share] * 2)
+                sheet.text(
+                    left - 5, base + height * share - 3, f"{low + share * (high - low):.2f}", ha="right", color=GREY
+                )
             for shift, (name, points) in enumerate(panel.items()):
                 own, numbers = [x + 1.5 * (shift - (len(panel) - 1) / 2) for x in xs], [p.number for p in points]
                 ends = [end for number in numbers for end in (number.low, number.high, None)]
@@ -95,7 +99,7 @@ def curves(layers: Sequence[int], panels: Mapping[str, Mapping[str, Sequence[Poi
                     (own, [number.value for number in numbers], {"marker": "o", "ms": 2.5, "lw": 1.1}),
                     ([x for x in own for _ in range(3)], ends, {"alpha": 0.6}),
                 ):
-                    ys = [float("nan") if value is None else base + height * value for value in values]
+                    ys = [math.nan if y is None else base + height * (y - low) / (high - low) for y in values]
                     sheet.line(at, ys, color=colours[name], **style)
         last = -_WIDTH
         for x, layer in zip(xs, layers, strict=True):
@@ -103,8 +107,17 @@ def curves(layers: Sequence[int], panels: Mapping[str, Mapping[str, Sequence[Poi
                 sheet.text(last := x, legend + 26, str(layer), ha="center", color=GREY)
         sheet.text(4, legend + 26, "Layer", color=GREY)
         for index, (name, colour) in enumerate(colours.items()):
-            sheet.text(left + 105 * (index % 3), legend + 4 - 12 * (index // 3), f"● {name}", color=colour)
+            x, y = left + 105 * (index % 3), legend + 4 - 12 * (index // 3)
+            sheet.line([x, x + 8], [y + 3] * 2, color=colour, lw=2)
+            sheet.text(x + 12, y, name)
         return sheet.drawing()
+
+
+def _span(numbers: Sequence[Number]) -> tuple[float, float]:
+    """Whole tenths that hold every value and interval."""
+    ends = [end for one in numbers for end in (one.value, one.low, one.high) if end is not None] or [0, 1]
+    low = min(math.floor(10 * min(ends)), 9)
+    return low / 10, max(math.ceil(10 * max(ends)), low + 1) / 10
 
 
 class _Sheet:
@@ -119,8 +132,10 @@ class _Sheet:
         self.figure.add_artist(Line2D(x, y, transform=self.points, **({"color": FAINT, "lw": 0.7} | style)))
 
     def text(self, x: float, y: float, text: str, **style: Any) -> None:
-        known = "".join(c if self.font.get_char_index(ord(c)) else spelled(c) for c in visible(text))
-        self.figure.text(x, y, known, transform=self.points, **({"color": INK} | style))
+        self.figure.text(x, y, self.drawable(text), {"color": INK} | style, transform=self.points)
+
+    def drawable(self, text: str) -> str:
+        return "".join(c if self.font.get_char_index(ord(c)) else spelled(c) for c in visible(text))
 
     def drawing(self) -> Drawing:
         svg, pdf = io.BytesIO(), io.BytesIO()

@@ -4,6 +4,7 @@ import csv
 import dataclasses
 import io
 import re
+import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -74,7 +75,7 @@ class Table:
         return csv_of([header, *body])
 
     def latex(self) -> str:
-        """A booktabs tabular, then its caption and notes as paragraphs."""
+        """A tabular that shrinks to the line if it must, then its caption and notes as paragraphs."""
         marks = self.marks
 
         def form(cell: Cell) -> str:
@@ -84,22 +85,26 @@ class Table:
                 return rf"n/a\textsuperscript{{{marks[cell.note]}}}"
             if not cell.interval:
                 return f"${cell.text}$"
-            return rf"\shortstack[r]{{${cell.text}$\\{{\scriptsize ${cell.interval}$}}}}"
+            return _stacked([f"${cell.text}$", rf"{{\scriptsize ${cell.interval}$}}"], "t")
 
-        def row(cells: Sequence[Cell]) -> str:
-            return " & ".join(map(form, cells)) + r" \\"
+        def header(column: str, wide: bool) -> str:
+            return _stacked(map(_latex, textwrap.wrap(column, 12)), "b") if wide else _latex(column)
 
         lines = [
-            r"% Needs \usepackage{booktabs}.",
+            r"% Needs \usepackage{booktabs,graphicx}.",
+            r"\noindent\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{''.join('r' if wide else 'l' for wide in self.numeric)}}}",
             r"\toprule",
-            row(self.columns),
+            " & ".join(map(header, self.columns, self.numeric)) + r" \\",
             r"\midrule",
-            *(row(line.cells) for line in self.lines),
+            *(" & ".join(map(form, line.cells)) + r" \\ \addlinespace[2pt]" for line in self.lines),
             r"\bottomrule",
-            r"\end{tabular}",
-            rf"\par{{\footnotesize {_latex(self.caption)}\par}}",
-            *(rf"{{\footnotesize\textsuperscript{{{mark}}} {_latex(note)}\par}}" for note, mark in marks.items()),
+            r"\end{tabular}}",
+            rf"\par\smallskip{{\footnotesize\noindent {_latex(self.caption)}\par}}",
+            *(
+                rf"{{\footnotesize\noindent\textsuperscript{{{mark}}} {_latex(note)}\par}}"
+                for note, mark in marks.items()
+            ),
         ]
         return "\n".join(lines) + "\n"
 
@@ -145,6 +150,10 @@ _LATEX = str.maketrans(
     }
 )
 _BEYOND_PDFLATEX = re.compile("[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]")
+
+
+def _stacked(lines: Iterable[str], aligned: str) -> str:
+    return rf"\begin{{tabular}}[{aligned}]{{@{{}}r@{{}}}}" + r"\\[-0.7ex]".join(lines) + r"\end{tabular}"
 
 
 def _latex(text: str) -> str:

@@ -47,7 +47,7 @@ CONTROLS = {
     "outcome_oracle": "Knows the trace's outcome, and nothing else.",
 }
 VERDICTS = {
-    TRACKS: "It passes all four tests, so it tells a valid step from an invalid one.",
+    TRACKS: "It beats chance on all four tests.",
     READOUT: f"It tells right answers from wrong ones, but all four tests lie within {MARGIN} of chance.",
     UNDECIDED: "This run does not show that it checks steps. What is missing:",
 }
@@ -67,7 +67,7 @@ def summary(run: Run) -> str:
     data = {"arithmetic": "Arithmetic", "logic": "Logic", "gsm8k": "GSM8K"}.get(run.domain)
     source = f"hidden states of {run.model}" if run.model else f"scores from {run.config.get('scores', 'outside')}"
     seeds = f"{'mean of seeds' if run.seeds[1:] else 'seed'} {', '.join(map(str, run.seeds))}"
-    return f"{data or run.config.get('data', {}).get('path', 'Traces')}; {source}; {seeds}."
+    return f"{data or run.config.get('data', {}).get('path') or 'Traces'}; {source}; {seeds}."
 
 
 def cautions(run: Run) -> list[str]:
