@@ -101,16 +101,16 @@ class Results:
         return "\n\n".join(part for part in parts if part)
 
 
-def cell(row: Row) -> str:
+def cell(row: Row, digits: int = 3) -> str:
     if row["value"] is None:
         return "n/a"
-    return f"{row['value']:.3f}" + ("" if row["low"] is None else f" [{row['low']:.2f}, {row['high']:.2f}]")
+    return f"{row['value']:.3f}" + ("" if row["low"] is None else f" [{row['low']:.{digits}f}, {row['high']:.{digits}f}]")
 
 
 def _table(rows: Iterable[Any], keys: Sequence[str], metrics: Sequence[str]) -> str:
     lines: dict[tuple[str, ...], dict[str, str]] = {}
     for row in rows:
-        lines.setdefault(tuple(_printable(row[key]) for key in keys), {})[row["metric"]] = cell(row)
+        lines.setdefault(tuple(_printable(row[key]) for key in keys), {})[row["metric"]] = cell(row, 2)
     body = [[*names, *(cells.get(metric, "") for metric in metrics)] for names, cells in lines.items()]
     headers = ["minus" if key == "baseline" else key for key in keys] + [_COLUMNS[metric] for metric in metrics]
     return tabulate(body, headers, disable_numparse=True)

@@ -105,18 +105,20 @@ class _Scorer:
             yield ("all", f"pvs_{name}_within_slot"), self.auroc(by_slot, valid, invalid, needs)
             needs = f"{_PAIRS} in one trace with a {name} outcome"
             yield (f"splice={kind}", "within_trace_auroc"), self.auroc(by_trace, valid, invalid, needs, degree=1)
-            yield from (((f"splice={kind}", metric), part) for metric, part in self.flips(steps))
+            for metric, part in self.flips(steps, f"in traces with {name} outcomes"):
+                yield (f"splice={kind}", metric), part
         yield ("all", "within_trace_auroc"), self.auroc(by_trace, self.valid, self.invalid, f"{_PAIRS} in one trace", 1)
         first = pool.position == pool.first_error[pool.trace]
         for name, steps in (("first", first), ("inherited", ~first)):
-            for metric, part in (*self.flips(steps), *self.separation(np.ones_like(steps), steps)):
+            for metric, part in (*self.flips(steps, f"at {name} errors"), *self.separation(np.ones_like(steps), steps)):
                 yield (f"error={name}", metric), part
 
-    def flips(self, steps: Mask) -> Iterator[tuple[str, _Metric]]:
+    def flips(self, steps: Mask, which: str = "in this slice") -> Iterator[tuple[str, _Metric]]:
         """On the flips whose invalid step is among `steps`."""
         twins = self.pool.flips[:, 1]
+        needs = f"Needs strict flips {which}" if len(twins) else _NO_FLIPS
         for metric, values in zip(("flip_acc", "flip_ties", "flip_acc_half_ties"), self.flip_outcomes, strict=True):
-            yield metric, self.mean(values, steps[twins], self.group[twins], _NO_FLIPS)
+            yield metric, self.mean(values, steps[twins], self.group[twins], needs)
 
     def separation(self, valid: Mask, invalid: Mask) -> Iterator[tuple[str, _Metric]]:
         """Equation 3, its halves, and AUROC with no regard to the outcome."""

@@ -16,6 +16,7 @@ from audit_jax.errors import InputError
 
 _PLACEHOLDER = "AUDITJAXPROMPT"
 _TAG = re.compile(r"<.+>|\[.+\]")  # Qwen's <think> and <tool_call> are control tokens, yet not marked special
+_CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _TODAY = datetime.date(2024, 7, 26)  # Llama 3 templates print the date; with the real one, states would change daily
 
 
@@ -35,14 +36,15 @@ class Tokenizer:
         added = self._full.get_added_tokens_decoder()
         self._controls = {index for index, token in added.items() if token.special or _TAG.fullmatch(token.content)}
         self._plain = _plain_copy(self._full, self._controls)
-        self._has_template = bool(self._hf.chat_template)
+        template = self._hf.get_chat_template() if self._hf.chat_template else ""
+        self._template = _CLOCK.sub(lambda call: repr(_TODAY.strftime(call[2])), template)
         self._frame = self.render(_PLACEHOLDER)
         if self._frame.count(_PLACEHOLDER) != 1:
             raise InputError(f"{folder}: the chat template must show the user's turn exactly once.")
         self._frame_encoding = self._full.encode(self._frame, add_special_tokens=False)
         # A template supplies its own BOS. Without one, take what the tokenizer puts in front of a text.
         marked = self._full.encode(self._frame)
-        self._start = [] if self._has_template else marked.ids[: marked.special_tokens_mask.index(0)]
+        self._start = [] if self._template else marked.ids[: marked.special_tokens_mask.index(0)]
 
     @functools.cached_property
     def fingerprint(self) -> str:
@@ -51,12 +53,12 @@ class Tokenizer:
 
     def render(self, prompt: str) -> str:
         """The text that comes before the first step."""
-        if not self._has_template:
+        if not self._template:
             return prompt + "\n"
         try:
             turn = [{"role": "user", "content": prompt}]
             return self._hf.apply_chat_template(
-                turn, tokenize=False, add_generation_prompt=True, strftime_now=_TODAY.strftime
+                turn, chat_template=self._template, tokenize=False, add_generation_prompt=True
             )
         except (jinja2.TemplateError, ValueError) as error:
             raise InputError(f"{self._hf.name_or_path}: the chat template failed ({error}).") from None

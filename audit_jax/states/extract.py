@@ -83,7 +83,8 @@ def row_length(model: Model, tree: Tree) -> int:
         floats = 3 * arch.hidden + 3 * arch.heads * arch.head_dim + (arch.layers + 4) * arch.width
         fits = max(devices.free_memory() // 4 // (4 * floats), TILE)
         length = min(_LONGEST_ROW, 1 << fits.bit_length() - 1)
-    return min(length, round_up(len(tree.token), TILE))
+    rows = -(-len(tree.token) // length)
+    return round_up(-(-len(tree.token) // rows), TILE)  # as many rows, with the least padding
 
 
 def _run(

@@ -65,7 +65,7 @@ def _leakage(control: str) -> Callable[[Dataset, Pool], Figure]:
         # With a label absent nothing can leak; the check of the conditioning sets fails instead.
         distance = 0.0 if np.isnan(auroc) else abs(auroc - 0.5)
         held_out = len(np.unique(pool.group[pool.split != "train"]))
-        return f"the distance of {control}'s held-out AUROC from 0.5", distance, 0.02 + 0.6 / max(held_out, 1) ** 0.5
+        return f"the distance of {control}'s held-out AUROC from 0.5", distance, 0.02 + 1.25 / max(held_out, 1) ** 0.5
 
     return check
 

@@ -1,0 +1,80 @@
+import os
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+from audit_jax.worlds.synthetic import generate
+
+ROOT = Path(__file__).parents[1]
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _scratch_hashes(tmp_path_factory):
+    """Keeps the hashes of throwaway checkpoints out of the user's cache, and leaves the hub's where it is."""
+    import huggingface_hub.constants
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", huggingface_hub.constants.HF_HOME)
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The folder of a small random Qwen3 checkpoint."""
+    from tests import checkpoints
+
+    return checkpoints.write(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tiny):
+    from audit_jax import load_model
+
+    return load_model(tiny, "float32")
+
+
+@pytest.fixture(scope="session")
+def pair():
+    """The six traces of one world pair."""
+    return generate("logic", (2, 2, 2), ("AB", "A", "A"), 0).traces[:6]
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not (folder := ROOT.parent / "shared/data").is_dir():
+        pytest.skip("the public data is not here")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def experiment():
+    """Runs a config file in this process. Overrides are dotted fields with __ for the dot."""
+
+    def run(name, workdir, until=None, **overrides):
+        from audit_jax import config, experiments
+
+        settings = runpy.run_path(str(ROOT / f"configs/{name}.py"))["get_config"]()
+        named = {field.replace("__", "."): str(v) if isinstance(v, Path) else v for field, v in overrides.items()}
+        settings.update_from_flattened_dict(named)
+        config.validate(settings)
+        experiments.run(settings, workdir, until)
+        return workdir
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def command():
+    def run(*arguments, python=()):
+        line = [sys.executable, *python, "-m", "audit_jax.main", *map(str, arguments)]
+        return subprocess.run(line, cwd=ROOT, capture_output=True, text=True, env=os.environ | {"HF_HUB_OFFLINE": "1"})
+
+    return run

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from audit_jax import audit
+from audit_jax.metrics import bootstrap
+from audit_jax.metrics.seeds import across_seeds
+from audit_jax.pool import Pool
+from audit_jax.worlds.synthetic import generate
+from benchmarks.coverage import SIGNALS, coverage
+
+
+@pytest.fixture(scope="module")
+def pool():
+    return Pool.of(generate("logic", (0, 0, 100), ("A",) * 3, 0).traces)
+
+
+def noisy(pool, seed=0):
+    rng = np.random.default_rng(seed)
+    return pool.label + rng.normal(size=100)[pool.group[pool.trace]] + 0.5 * rng.normal(size=len(pool.label))
+
+
+def width(row):
+    return row["high"] - row["low"]
+
+
+@pytest.mark.parametrize("signal", ["middle", "near 1"])
+def test_intervals_cover_known_values(signal):
+    """A short run of the benchmark. With 300 repeats, a share is known to about 1.3 points."""
+    shares = [share for _, share in coverage(50, SIGNALS[signal], 300).values()]
+    assert min(shares) >= 0.91 and np.mean(shares) >= 0.93
+    assert signal != "middle" or np.mean(shares) <= 0.97
+
+
+def test_the_interval_agrees_with_resampling_groups_and_calling_scikit_learn(pool):
+    scores, rng = noisy(pool), np.random.default_rng(1)
+    weights = (rng.multinomial(100, [0.01] * 100)[pool.group[pool.trace]] for _ in range(600))
+    expected = np.quantile([roc_auc_score(pool.label, scores, sample_weight=w) for w in weights], [0.025, 0.975])
+    row = audit(pool.traces, scores).get("external", "step_auroc")
+    np.testing.assert_allclose([row["low"], row["high"]], expected, atol=0.008)
+
+
+def test_copies_within_a_group_do_not_narrow_the_interval(pool):
+    scores = pool.by_trace(noisy(pool))
+    tripled = generate("logic", (0, 0, 100), ("ABC",) * 3, 0).traces
+    once, thrice = audit(pool.traces, scores), audit(tripled, [own for own in scores for _ in range(3)])
+    assert width(thrice.get("external", "pvs")) == pytest.approx(width(once.get("external", "pvs")))
+
+
+def test_dealing_many_groups_into_fewer_keeps_the_value_and_about_the_width(pool, monkeypatch):
+    whole = audit(pool.traces, noisy(pool)).get("external", "pvs")
+    monkeypatch.setattr(bootstrap, "MAX_GROUPS", 50)
+    dealt = audit(pool.traces, noisy(pool)).get("external", "pvs")
+    assert dealt["value"] == pytest.approx(whole["value"]) and width(dealt) == pytest.approx(width(whole), rel=0.25)
+
+
+def test_a_perfect_score_gets_the_binomial_bound_over_groups(pool):
+    results = audit(pool.traces, pool.label)
+    flips, ties = results.get("external", "flip_acc"), results.get("external", "flip_ties")
+    assert (flips["value"], flips["low"], flips["high"]) == (1, pytest.approx(0.025 ** (1 / 100)), 1)
+    assert (ties["value"], ties["low"], ties["high"]) == (0, 0, pytest.approx(1 - 0.025 ** (1 / 100)))
+
+
+def test_differences_are_paired(pool):
+    results = audit(pool.traces, {"a": noisy(pool), "b": noisy(pool) + 0.05 * pool.label})
+    (gap,) = (row for row in results.differences if (row["slice"], row["metric"]) == ("all", "step_auroc"))
+    a, b = (results.get(name, "step_auroc") for name in "ab")
+    assert (gap["method"], gap["baseline"], gap["value"]) == ("b", "a", pytest.approx(b["value"] - a["value"]))
+    assert 0 < gap["low"] < gap["high"] < width(a) / 4
+
+
+def test_rows_across_seeds_hold_the_mean_and_at_least_students_interval(pool):
+    runs = [audit(pool.traces, noisy(pool) + seed * pool.label / 4, seed=seed) for seed in range(3)]
+    for run in runs:
+        run.provenance["seeds"] = {}
+    values = [run.get("external", "step_auroc")["value"] for run in runs]
+    joined = across_seeds(runs)
+    row = joined.get("external", "step_auroc")
+    assert row["seed"] is None and row["value"] == pytest.approx(np.mean(values))
+    assert row["value"] - row["low"] == pytest.approx(4.3027 * np.std(values, ddof=1) / 3**0.5, rel=1e-4)
+    assert joined.get("external", "reb")["value"] is None
