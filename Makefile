@@ -13,6 +13,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -q
 
 benchmark: .venv/installed-dev
+	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
 	$(BIN)/python -m benchmarks.extraction $(ARGS)
 
 .venv/installed: requirements.txt setup.py

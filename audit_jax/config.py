@@ -72,15 +72,15 @@ def validate(config: Any) -> None:
     """Refuses an impossible value before any work is done."""
     if not isinstance(config, ConfigDict) or "experiment" not in config:
         raise InputError("The config's get_config() must return one of the configs in audit_jax.config.")
-    rules = dict(_RULES)
-    if config.data.get("domain") == "gsm8k":
+    rules, given = dict(_RULES), dict(fields(config.to_dict()))
+    if given.get("data.domain") == "gsm8k":
         fits, wanted = rules["data.pairs"]
         rules["data.pairs"] = (lambda pairs: pairs == () or fits(pairs), f"{wanted}; or () for every problem")
     elif config.experiment == "validity":
         rules["data.domain"] = _one_of("arithmetic", "logic")
     if config.experiment in ("external", "score"):
         rules["seeds"] = (lambda seeds: len(seeds) == 1 and _whole(seeds[0], 0, 2**31), "one seed, such as (0,)")
-    for field, value in fields(config.to_dict()):
+    for field, value in given.items():
         if field in rules and not rules[field][0](value):
             raise InputError(f"config.{field} is {value!r}. It must be {rules[field][1]}.")
 
@@ -129,7 +129,10 @@ _RULES: dict[str, Rule] = {
     "features.layers": (lambda layers: bool(layers) and all(map(_whole, layers)), "whole numbers, such as (-2, -1)"),
     "features.pooling": _one_of("mean", "last"),
     "features.sweep": (lambda sweep: sweep == ("all",) or all(map(_whole, sweep)), "layers, such as (8, 16), or all"),
-    "features.row_tokens": (lambda size: _whole(size, 0, 2**17) and size % 64 == 0, "0, or a multiple of 64 up to 131072"),
+    "features.row_tokens": (
+        lambda size: _whole(size, 0, 2**17) and size % 64 == 0,
+        "0, or a multiple of 64 up to 131072",
+    ),
     "features.chunk_steps": (lambda size: _whole(size, 1, 2**17), "from 1 to 131072"),
     "scorers.l2": (
         lambda grid: bool(grid) and all(type(l2) in (int, float) and 0 < l2 < math.inf for l2 in grid),

@@ -125,4 +125,4 @@ def _name(value: Any, what: str) -> str:
     if isinstance(value, int | np.integer) and not isinstance(value, bool):
         return str(value)
     _text(value, what)
-    return value
+    return str(value)

@@ -104,7 +104,9 @@ class Results:
 def cell(row: Row, digits: int = 3) -> str:
     if row["value"] is None:
         return "n/a"
-    return f"{row['value']:.3f}" + ("" if row["low"] is None else f" [{row['low']:.{digits}f}, {row['high']:.{digits}f}]")
+    return f"{row['value']:.3f}" + (
+        "" if row["low"] is None else f" [{row['low']:.{digits}f}, {row['high']:.{digits}f}]"
+    )
 
 
 def _table(rows: Iterable[Any], keys: Sequence[str], metrics: Sequence[str]) -> str:

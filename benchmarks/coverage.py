@@ -34,7 +34,9 @@ def truth(pool: Pool, signal: float) -> dict[tuple[str, str], float]:
     nodes, weights = np.polynomial.hermite_e.hermegauss(60)
     passes, passes_invalid = (ndtr((np.hypot(GROUP, TRACE) * nodes - s - THRESHOLD) / STEP) for s in (0, signal))
     clean = pool.first_error == np.diff(pool.offsets)
-    right = passes ** pool.first_error[:, None] * np.where(clean[:, None], 1, 1 - passes_invalid) @ weights / weights.sum()
+    right = (
+        passes ** pool.first_error[:, None] * np.where(clean[:, None], 1, 1 - passes_invalid) @ weights / weights.sum()
+    )
     pooled = ("pvs", "step_auroc", "trace_auroc", "pvs_correct_within_slot")
     return {("all", metric): beats(GROUP, TRACE, STEP) for metric in pooled} | {
         ("all", "flip_acc"): beats(TRACE, STEP),

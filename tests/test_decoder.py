@@ -80,7 +80,10 @@ def test_the_older_spelling_of_the_rotary_settings_gives_the_same_states(tmp_pat
     expected = reference_states(folder, pair)[-1]
     config = json.loads((folder / "config.json").read_text())
     del config["rope_parameters"]
-    old = {"rope_theta": 300.0, "rope_scaling": {"type": "yarn", "factor": 4.0, "original_max_position_embeddings": 512}}
+    old = {
+        "rope_theta": 300.0,
+        "rope_scaling": {"type": "yarn", "factor": 4.0, "original_max_position_embeddings": 512},
+    }
     (folder / "config.json").write_text(json.dumps(config | old))
     assert error(step_states(load_model(folder, "float32"), pair, -1), expected) < 1e-4
 

@@ -39,7 +39,10 @@ def edit_tensors(folder, changes):
         ({"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}}, "scheme 'dynamic'"),
         ({"hidden_size": "wide"}, "config.json: .*hidden_size"),
         ({"intermediate_size": 96}, r"mlp.\w+.weight is F32 \[48, 80\], but the config calls for"),
-        ({"hidden_size": 2**16, "intermediate_size": 2**22}, r"needs [\d.]+ GB of memory in bfloat16, and [\d.]+ GB is"),
+        (
+            {"hidden_size": 2**16, "intermediate_size": 2**22},
+            r"needs [\d.]+ GB of memory in bfloat16, and [\d.]+ GB is",
+        ),
     ],
 )
 def test_a_config_that_cannot_be_run_is_refused(folder, changes, message):

@@ -101,7 +101,10 @@ def accuracies(traces, scores, threshold):
         flagged = next((i for i, score in enumerate(own) if score < threshold), None)
         right[0 not in trace.labels].append(flagged == (trace.labels.index(0) if 0 in trace.labels else None))
     clean, erring = np.mean(right[True]), np.mean(right[False])
-    return {"localization": np.mean(right[True] + right[False]), "localization_f1": 2 * clean * erring / (clean + erring or 1)}
+    return {
+        "localization": np.mean(right[True] + right[False]),
+        "localization_f1": 2 * clean * erring / (clean + erring or 1),
+    }
 
 
 @pytest.mark.parametrize("metric", ["localization", "localization_f1"])
@@ -114,7 +117,9 @@ def test_localization_uses_the_threshold_that_is_best_on_validation(pool, scores
     assert value(results, metric) == pytest.approx(on("test", best))
 
 
-@given(st.lists(st.lists(st.tuples(st.integers(0, 1), st.integers(0, 4)), min_size=3, max_size=3), min_size=4, max_size=4))
+@given(
+    st.lists(st.lists(st.tuples(st.integers(0, 1), st.integers(0, 4)), min_size=3, max_size=3), min_size=4, max_size=4)
+)
 def test_no_threshold_beats_the_chosen_one(drawn):
     drawn = [[(1, 2)] * 3, [(0, 1)] * 3, *drawn]
     traces = [Trace("p", ["s"] * 3, labels=[label for label, _ in steps]) for steps in drawn]

@@ -119,7 +119,9 @@ def test_a_mistake_leaves_finished_work_in_place(finished, copy, experiment, sma
     assert not (copy / "previous").exists()
 
 
-def test_jobs_on_different_seeds_share_a_folder_and_one_on_the_same_seed_is_refused(finished, experiment, small, tmp_path):
+def test_jobs_on_different_seeds_share_a_folder_and_one_on_the_same_seed_is_refused(
+    finished, experiment, small, tmp_path
+):
     folder = shutil.copytree(finished, tmp_path / "run")
     with RunFolder(folder).working_on(0):
         experiment("quickstart", folder, **small, seeds=(1,))
@@ -129,7 +131,12 @@ def test_jobs_on_different_seeds_share_a_folder_and_one_on_the_same_seed_is_refu
 
 
 def test_a_lock_dies_with_its_job(tmp_path):
-    hold = "import os, pathlib, sys, audit_jax.runs as r\nwith r.RunFolder(pathlib.Path(sys.argv[1])).working_on(0): os._exit(9)"
+    hold = """
+import os, pathlib, sys
+from audit_jax.runs import RunFolder
+with RunFolder(pathlib.Path(sys.argv[1])).working_on(0):
+    os._exit(9)
+"""
     assert subprocess.run([sys.executable, "-c", hold, tmp_path], cwd=ROOT).returncode == 9
     with RunFolder(tmp_path).working_on(0) as place:
         assert place == tmp_path / "seed0"
@@ -148,7 +155,9 @@ def test_a_later_format_is_refused(copy):
 
 def test_a_sweep_and_log_probabilities_add_rows(experiment, small, tmp_path):
     options = {"features__sweep": (0, -1), "features__layers": (4,), "features__log_prob": True}
-    results = Results.read(experiment("quickstart", tmp_path, **small, **options, features__pooling="last") / "results.json")
+    results = Results.read(
+        experiment("quickstart", tmp_path, **small, **options, features__pooling="last") / "results.json"
+    )
     assert results.get("local_validity", "pvs", "layer=4")["value"] == results.get("local_validity", "pvs")["value"]
     assert results.get("local_validity", "flip_ties", "layer=0,renderer=A")["value"] == 1  # embeddings see no context
     assert results.get("log_prob", "flip_ties")["value"] == 0
@@ -161,7 +170,9 @@ def test_users_traces_are_split_by_group_and_what_they_cannot_support_is_explain
     results = Results.read(experiment("traces", tmp_path / "run", data__path=path, model__name=tiny) / "results.json")
     assert [row["groups"] for row in results.provenance["seeds"]["0"]["counts"].values()] == [9, 3, 3]
     assert results.get("local_validity", "step_auroc")["n"] == 12
-    assert "flips" in results.get("flip_rank", "pvs")["note"] and "outcomes" in results.get("trace_outcome", "pvs")["note"]
+    assert (
+        "flips" in results.get("flip_rank", "pvs")["note"] and "outcomes" in results.get("trace_outcome", "pvs")["note"]
+    )
 
 
 def test_cross_fitting_scores_every_trace_with_a_scorer_that_never_saw_its_group(experiment, tiny, tmp_path):

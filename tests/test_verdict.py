@@ -44,7 +44,9 @@ def test_the_papers_metrics_are_fooled_as_described(pool):
     assert results.get("outcome on core", "pvs")["value"] == 0.75
     assert (verdicts(results)["outcome"], verdicts(results)["error somewhere"]) == (READOUT, UNDECIDED)
     (missing,) = (verdict["missing"] for verdict in results.verdicts if verdict["method"] == "error somewhere")
-    assert [line.split(" is ")[0] for line in missing] == [f"Within-trace AUROC on {k} splices" for k in ("recoverable", "doomed")]
+    assert [line.split(" is ")[0] for line in missing] == [
+        f"Within-trace AUROC on {k} splices" for k in ("recoverable", "doomed")
+    ]
 
 
 @pytest.mark.parametrize("split", [True, False])
@@ -63,7 +65,9 @@ def test_a_control_finds_its_own_leak_and_no_other(control):
     rng, traces = np.random.default_rng(0), []
     for index in range(200):
         wrong, other = (2 if control == "position_only" else rng.integers(3)), rng.integers(3, size=2)
-        text, slot = (wrong if control == name else at for name, at in zip(("text_only", "slot_only"), other, strict=True))
+        text, slot = (
+            wrong if control == name else at for name, at in zip(("text_only", "slot_only"), other, strict=True)
+        )
         steps = ["is not so" if i == text else "so is not" for i in range(3)]  # the same words: only pairs tell
         slots = np.roll(["x", "y", "z"], slot).tolist()
         traces.append(Trace(str(index), steps, labels=np.arange(3) != wrong, slots=slots))

@@ -57,7 +57,9 @@ class Auditor:
             raise InputError(f"{pool.traces[0].name(0)}: the traces have splits, but none is in test.")
         self.test = self.pool.select(self.is_test)
         if (self.test.label == UNKNOWN).all() and (self.test.outcome == UNKNOWN).all():
-            raise InputError(f"{self.test.traces[0].name(0)}: no test trace has a label or an outcome to audit against.")
+            raise InputError(
+                f"{self.test.traces[0].name(0)}: no test trace has a label or an outcome to audit against."
+            )
         self.fold = np.full(len(pool.traces), -1)
         self.fold[self.is_test] = folds_of(self.test.traces, FOLDS)
         with kernels.exact():

@@ -33,7 +33,7 @@ def control(pool: Pool, name: str, rounds: Sequence[tuple[Steps, Steps]]) -> Flo
         row, features = codes(texts), _ngrams(list(dict.fromkeys(texts)))
     else:
         row = pool.position if name == "position_only" else pool.slot
-        features = scipy.sparse.identity(row.max() + 1, format="csr")
+        features = scipy.sparse.csr_matrix(scipy.sparse.identity(row.max() + 1))
     known = pool.label != UNKNOWN
     if any(len(np.unique(pool.label[train & known])) < 2 for train, _ in rounds):
         return None

@@ -161,5 +161,7 @@ class _Scorer:
     def auroc(self, order: kernels.Ranked, positive: Mask, negative: Mask, needs: str, degree: int = 2) -> _Part:
         tally = kernels.auroc(order, positive, negative, self.group, self.groups)
         paired = np.asarray(tally.counts) > 0
-        groups = min(np.count_nonzero(np.bincount(self.group, side, self.groups)[paired]) for side in (positive, negative))
+        groups = min(
+            np.count_nonzero(np.bincount(self.group, side, self.groups)[paired]) for side in (positive, negative)
+        )
         return _Part(tally, int(groups), int(((positive | negative) & paired[self.group]).sum()), needs, degree)

@@ -36,7 +36,9 @@ def _above_chance(row: Row) -> bool:
 
 
 def _at_chance(row: Row) -> bool:
-    return row["low"] is not None and row["high"] is not None and 0.5 - MARGIN <= row["low"] <= row["high"] <= 0.5 + MARGIN
+    return (
+        row["low"] is not None and row["high"] is not None and 0.5 - MARGIN <= row["low"] <= row["high"] <= 0.5 + MARGIN
+    )
 
 
 def _shortfall(name: str, row: Row) -> str:

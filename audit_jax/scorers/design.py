@@ -1,5 +1,6 @@
 """The standardised feature matrix, as blocks that stay on the device or, if too large, are read again each pass."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Protocol
 
@@ -87,9 +88,9 @@ class Design:
 
 def _moments(blocks: Iterator[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and standard deviation; 1 in place of a deviation of 0. Sums are taken about the first row."""
-    origin, count, sums, squares = None, 0, np.zeros(()), np.zeros(())
-    for rows in blocks:
-        origin = rows[0] if origin is None else origin
+    first = next(blocks)
+    origin, count, sums, squares = first[0], 0, np.zeros(()), np.zeros(())
+    for rows in itertools.chain([first], blocks):
         shifted = rows - origin
         count += len(rows)
         sums = sums + shifted.sum(axis=0, dtype=np.float64)

@@ -116,4 +116,6 @@ def _advance(problem: _Problem, search: _Search, direction: Array, change: Array
 
     start = (0, zero, first, search.residuals, jnp.stack([zero, first]), jnp.full((2, len(zero)), jnp.inf))
     _, length, _, residuals, _, _ = jax.lax.while_loop(lambda s: (s[0] < 12) & unsettled(s[2]).any(), step, start)
-    return _Search(search.point + length[:, None] * direction, search.logits + length * change, residuals, search.memory)
+    return _Search(
+        search.point + length[:, None] * direction, search.logits + length * change, residuals, search.memory
+    )

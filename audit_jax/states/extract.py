@@ -110,7 +110,8 @@ def _launch(
     cache = decoder.empty_cache(tree.cache_size)
     finals = jnp.zeros((tree.cache_size, decoder.arch.width), jnp.float32) if LOG_PROB in features else None
     for row in tree.rows(length, TILE):
-        tokens, mask, keep = jax.device_put((row.tokens, Mask(row.position, row.end, row.keys), row.keep))
+        tokens, keep, *described = jax.device_put((row.tokens, row.keep, row.position, row.end, row.keys))
+        mask = Mask(*described)
         states, cache = decoder(tokens, mask, cache, keep, wanted)
         padding = (0, round_up(len(row.spans), max(64, length // 16)) - len(row.spans))
         sums = []

@@ -54,11 +54,11 @@ class Tree:
             depths = np.arange(shared, len(ids))
             path[depths] = new = depths - shared + count
             token[new], depth[new], parent[new] = ids[shared:], depths, path[depths - 1]
-            ends_of_spans[index] = path[spans - [0, 1]]
+            ends_of_spans[index] = path[spans - np.array([0, 1])]
             previous, count = ids, count + len(new)
         end[path[: len(previous)]] = count
         spans, span_of_step = np.unique(np.concatenate(ends_of_spans), axis=0, return_inverse=True)
-        return cls(token[:count], depth[:count], end[:count], parent[:count], *spans.T, span_of_step.ravel())
+        return cls(token[:count], depth[:count], end[:count], parent[:count], spans[:, 0], spans[:, 1], span_of_step.ravel())
 
     @property
     def cache_size(self) -> int:

@@ -80,7 +80,11 @@ def _interleaving_balance(dataset: Dataset, pool: Pool) -> Figure:
             leads[trace.outcome][trace.group] = ahead - 0.5
     means = [abs(float(np.mean(list(kind.values())))) for kind in leads.values()]
     pairs = min(map(len, leads.values()), default=1)
-    return "the core's mean lead over the distractor in one kind of splice", max(means, default=0), 0.02 + 1.3 / pairs**0.5
+    return (
+        "the core's mean lead over the distractor in one kind of splice",
+        max(means, default=0),
+        0.02 + 1.3 / pairs**0.5,
+    )
 
 
 def _conditioning_sets(dataset: Dataset, pool: Pool) -> Figure:
@@ -100,7 +104,11 @@ def _flip_support(dataset: Dataset, pool: Pool) -> Figure:
 
 def _provenance(dataset: Dataset, pool: Pool) -> Figure:
     """States carry theirs in their content key, which covers every token of this pool."""
-    return "the number of pools that differ from their data set's version", int(digest(pool.traces) != dataset.version), 0
+    return (
+        "the number of pools that differ from their data set's version",
+        int(digest(pool.traces) != dataset.version),
+        0,
+    )
 
 
 CHECKS: dict[str, Callable[[Dataset, Pool], Figure]] = {

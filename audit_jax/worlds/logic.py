@@ -137,7 +137,10 @@ def draw_worlds(rng: random.Random, schema: Schema, order: Sequence[str], change
     subject, other = rng.sample(_PEOPLE, 2)
     facts = [
         (Atom(person, old), Atom(person, new if changed else old))
-        for person, branch, changed in ((subject, schema.core, change_core), (other, schema.distractor, not change_core))
+        for person, branch, changed in (
+            (subject, schema.core, change_core),
+            (other, schema.distractor, not change_core),
+        )
         for old, new in zip(*branch.families, strict=True)
     ]
     source, target = zip(*rng.sample(facts, len(facts)), strict=True)

@@ -1,0 +1,37 @@
+"""Scores steps by asking a language model about each one, for an external audit.
+
+python examples/torch_judge.py MODEL TRACES SCORES
+
+A step's score is the probability of "Yes" against "No" as the first word of the model's answer.
+"""
+
+import json
+import sys
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from audit_jax import read_traces
+
+name, traces_path, scores_path = sys.argv[1:]
+tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+yes, no = (tokenizer.encode(word, add_special_tokens=False)[0] for word in ("Yes", "No"))
+turn = [{"role": "user", "content": "QUESTION"}]
+before, after = tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True).split("QUESTION")
+
+
+@torch.no_grad()
+def judge(prompt: str, steps: list[str]) -> float:
+    question = "\n".join([prompt, "", "Solution so far:", *steps, "", "Is the last line correct? Answer Yes or No."])
+    ids = tokenizer.encode(before, add_special_tokens=False)
+    ids += tokenizer.encode(question, add_special_tokens=False, split_special_tokens=True)  # text stays text
+    ids += tokenizer.encode(after, add_special_tokens=False)
+    logits = model(torch.tensor([ids]), logits_to_keep=1).logits[0, -1].double()
+    return (logits[yes] - logits[no]).sigmoid().item()
+
+
+with open(scores_path, "w", encoding="utf-8") as file:
+    for trace in read_traces(traces_path):
+        if trace.split != "train":
+            scores = [judge(trace.prompt, trace.steps[: index + 1]) for index in range(len(trace.steps))]
+            print(json.dumps({"id": trace.id, "scores": {"judge": scores}}), file=file)
