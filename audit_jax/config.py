@@ -73,7 +73,8 @@ def validate(config: Any) -> None:
     if not isinstance(config, ConfigDict) or "experiment" not in config:
         raise InputError("The config's get_config() must return one of the configs in audit_jax.config.")
     rules, given = dict(_RULES), dict(fields(config.to_dict()))
-    if given.get("data.domain") == "gsm8k":
+    if "data.domain" in given and "data.path" in given:
+        rules["data.domain"] = _one_of("gsm8k")
         fits, wanted = rules["data.pairs"]
         rules["data.pairs"] = (lambda pairs: pairs == () or fits(pairs), f"{wanted}; or () for every problem")
     elif config.experiment == "validity":

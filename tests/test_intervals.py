@@ -1,9 +1,12 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
 from audit_jax import audit
 from audit_jax.metrics import bootstrap
+from audit_jax.metrics.audit import Auditor
 from audit_jax.metrics.seeds import across_seeds
 from audit_jax.pool import Pool
 from audit_jax.worlds.synthetic import generate
@@ -79,3 +82,13 @@ def test_rows_across_seeds_hold_the_mean_and_at_least_students_interval(pool):
     assert row["seed"] is None and row["value"] == pytest.approx(np.mean(values))
     assert row["value"] - row["low"] == pytest.approx(4.3027 * np.std(values, ddof=1) / 3**0.5, rel=1e-4)
     assert joined.get("external", "reb")["value"] is None
+
+
+def test_linked_groups_are_resampled_together(pool):
+    twins = [dataclasses.replace(trace, id=None, group=f"twin {trace.group}") for trace in pool.traces]
+    doubled, scores = Pool.of([*pool.traces, *twins]), {"external": np.tile(noisy(pool), 2)}
+    links = {trace.group: trace.group.removeprefix("twin ") for trace in doubled.traces}
+    linked, unlinked = (Auditor(doubled, "local_validity", 1000, 0, own).run(scores) for own in (links, None))
+    expected = width(audit(pool.traces, noisy(pool)).get("external", "pvs"))
+    assert width(linked.get("external", "pvs")) == pytest.approx(expected)
+    assert width(unlinked.get("external", "pvs")) < 0.8 * expected

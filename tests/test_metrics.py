@@ -170,7 +170,9 @@ def test_what_the_data_cannot_support_is_null_with_a_reason():
         row = results.get("external", metric)
         assert (row["value"], row["low"], row["high"]) == (None,) * 3 and cause in row["note"]
     assert value(results, "step_auroc") == 10 / 12 and "can't be measured" in results.verdicts[0]["missing"][0]
-    assert "at least 2 groups" in audit(traces[:2], [[1, 0.5]] * 2).get("external", "step_auroc")["note"]
+    alone = audit(traces[:1], [[1, 0.5]])
+    assert [alone.get("external", "step_auroc")[key] for key in ("value", "low", "high")] == [1, 0, 1]
+    assert "validation traces" in alone.get("external", "localization")["note"]
 
 
 def test_rows_are_unique_and_lie_within_their_intervals(results):

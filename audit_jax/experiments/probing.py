@@ -33,10 +33,11 @@ class Data:
     version: str
     rounds: Sequence[tuple[np.ndarray, np.ndarray, np.ndarray]]
     facts: Mapping[str, Any]
+    links: Mapping[str, str] | None = None
 
     @staticmethod
-    def by_splits(pool: Pool, version: str, facts: Mapping[str, Any]) -> "Data":
-        return Data(pool, version, [(pool.split == "train", pool.split == "val", pool.split != "")], facts)
+    def by_splits(pool: Pool, version: str, facts: Mapping[str, Any], links: Mapping[str, str] | None = None) -> "Data":
+        return Data(pool, version, [(pool.split == "train", pool.split == "val", pool.split != "")], facts, links)
 
 
 def run(config: Any, folder: RunFolder, until: str | None, data: Mapping[int, Data], **inputs: Any) -> None:
@@ -50,7 +51,9 @@ def run(config: Any, folder: RunFolder, until: str | None, data: Mapping[int, Da
                 outputs.begin_seed(config, folder, outputs.identity(config, **inputs), seed, own.pool, own.version)
             print(f"Wrote {place / 'traces.jsonl'}")
         return
-    auditors = {seed: Auditor(own.pool, config.semantics, config.resamples, seed) for seed, own in data.items()}
+    auditors = {
+        seed: Auditor(own.pool, config.semantics, config.resamples, seed, own.links) for seed, own in data.items()
+    }
     skipped = {seed: _unfittable(auditors[seed].pool, own) for seed, own in data.items()}
     model = Model(Checkpoint(config.model.name), config.model.dtype)
     main, sweep = _features(config, model)

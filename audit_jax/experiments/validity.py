@@ -22,4 +22,4 @@ def _checked(data: Any, seed: int) -> probing.Data:
     pool = Pool.of(dataset.traces)
     checks = [check._asdict() for check in integrity.require(dataset, pool)]
     facts = {"integrity": checks, "renderers": dict(dataset.renderers), "notes": dict(dataset.notes)}
-    return probing.Data.by_splits(pool, dataset.version, facts)
+    return probing.Data.by_splits(pool, dataset.version, facts, dataset.links)

@@ -1,5 +1,6 @@
 """The audit: scores in; metrics, controls, paired differences and verdicts out."""
 
+import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,7 +14,7 @@ from audit_jax.metrics.bootstrap import Bootstrap
 from audit_jax.metrics.localization import Localization
 from audit_jax.metrics.measure import Measured, measure
 from audit_jax.metrics.verdict import verdicts
-from audit_jax.pool import UNKNOWN, Pool, folds_of
+from audit_jax.pool import UNKNOWN, Pool, codes, folds_of, group_of
 from audit_jax.records import Trace
 from audit_jax.results import CONTROLS, Results, Row
 
@@ -45,7 +46,10 @@ def audit(
 class Auditor:
     """What the audits of one pool share: its test traces, its folds and the bootstrap's resamples."""
 
-    def __init__(self, pool: Pool, semantics: str, resamples: int, seed: int) -> None:
+    def __init__(
+        self, pool: Pool, semantics: str, resamples: int, seed: int, links: Mapping[str, str] | None = None
+    ) -> None:
+        """Groups with the same entry in `links` are not independent, and are resampled together."""
         if semantics not in SEMANTICS:
             raise InputError(f"The semantics are {semantics!r}. Use {' or '.join(SEMANTICS)}.")
         if resamples < 100:
@@ -56,6 +60,8 @@ class Auditor:
         if not self.is_test.any():
             raise InputError(f"{pool.traces[0].name(0)}: the traces have splits, but none is in test.")
         self.test = self.pool.select(self.is_test)
+        if links:
+            self.test = dataclasses.replace(self.test, group=codes(links[group_of(t)] for t in self.test.traces))
         if (self.test.label == UNKNOWN).all() and (self.test.outcome == UNKNOWN).all():
             raise InputError(
                 f"{self.test.traces[0].name(0)}: no test trace has a label or an outcome to audit against."

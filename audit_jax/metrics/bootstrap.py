@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
-from scipy.special import stdtrit
+from scipy.special import betaincinv, stdtrit
 
 from audit_jax.metrics.kernels import Tally
 
@@ -21,6 +21,7 @@ MAX_GROUPS = 2048
 """More groups than this are dealt at random into this many, each resampled whole. That bounds the cost, and leaves
 the variance unbiased: the interval's width then varies by about 2% more."""
 _COLUMNS = 64
+_FEW = 5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,15 +45,28 @@ class Estimate:
         claims more than the binomial bound allows for a sample in which every group is perfect.
         """
         value, groups = self.value, self.groups
+        if groups == 1:  # one group says nothing of how groups vary
+            return 0 if is_share else -1, 1
         variance = float(np.nanvar(self.draws)) * groups / (groups - 1)
         spread = float(stdtrit(groups - 1, 1 - TAIL)) ** 2 * variance
         perfect = TAIL ** (1 / groups)
         if not is_share:
             half = spread**0.5 if spread > 1e-24 else 1 - perfect
             return max(value - half, -1), min(value + half, 1)
-        pull = spread / (value * (1 - value)) if 0 < value < 1 else 0
-        centre, half = (value + pull / 2) / (1 + pull), (spread + pull**2 / 4) ** 0.5 / (1 + pull)
-        return min(max(centre - half, 0), value, perfect), max(min(centre + half, 1), value, 1 - perfect)
+        low, high = _wilson(value, spread)
+        if 0 < value < 1 and variance > 0:
+            # After only a few misses, or hits, Wilson's limit stays too far from the end. Clopper and Pearson's holds.
+            hits, misses = np.array([value, 1 - value]) * value * (1 - value) / variance
+            low = min(low, betaincinv(hits, misses + 1, TAIL)) if hits < _FEW else low
+            high = max(high, betaincinv(hits + 1, misses, 1 - TAIL)) if misses < _FEW else high
+        return min(max(low, 0), value, perfect), max(min(high, 1), value, 1 - perfect)
+
+
+def _wilson(value: float, spread: float) -> tuple[float, float]:
+    """`spread` is the squared half-width of the symmetric interval."""
+    pull = spread / (value * (1 - value)) if 0 < value < 1 else 0
+    centre, half = (value + pull / 2) / (1 + pull), (spread + pull**2 / 4) ** 0.5 / (1 + pull)
+    return centre - half, centre + half
 
 
 class Bootstrap:

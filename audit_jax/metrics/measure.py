@@ -11,7 +11,6 @@ from audit_jax.metrics.bootstrap import Bootstrap, Estimate
 from audit_jax.metrics.localization import Localization, harmonic_mean
 from audit_jax.pool import Pool
 
-MIN_GROUPS = 2
 MAX_RENDERERS = 32
 
 Measured = Estimate | str  # the text says why there is no number
@@ -54,8 +53,8 @@ class _Part:
         return (self,)
 
     def resolve(self, draws: Mapping[int, np.ndarray]) -> Measured:
-        if self.groups < MIN_GROUPS:
-            return f"{self.needs}, in at least {MIN_GROUPS} groups." if self.groups else f"{self.needs}."
+        if not self.groups:
+            return f"{self.needs}."
         own = draws[id(self)]
         return Estimate(own[0] + self.degree * (own - own[0]), self.groups, self.n)
 

@@ -58,7 +58,9 @@ class Tree:
             previous, count = ids, count + len(new)
         end[path[: len(previous)]] = count
         spans, span_of_step = np.unique(np.concatenate(ends_of_spans), axis=0, return_inverse=True)
-        return cls(token[:count], depth[:count], end[:count], parent[:count], spans[:, 0], spans[:, 1], span_of_step.ravel())
+        return cls(
+            token[:count], depth[:count], end[:count], parent[:count], spans[:, 0], spans[:, 1], span_of_step.ravel()
+        )
 
     @property
     def cache_size(self) -> int:

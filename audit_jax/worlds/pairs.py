@@ -44,6 +44,7 @@ class Pair:
     schema: str
     source: World
     target: World
+    link: str | None = None  # the same for pairs that share text, which the bootstrap then resamples together
 
     def traces(self, renderers: str) -> list[Trace]:
         source, target = self.source.solve(), self.target.solve()
@@ -81,14 +82,16 @@ class Dataset:
     renderers: Mapping[str, str]  # by split, such as {"train": "AB"}
     version: str
     notes: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # for the run's provenance
+    links: Mapping[str, str] = dataclasses.field(default_factory=dict)  # by group
 
     @classmethod
     def of(cls, pairs: Iterable[Pair], renderers: Mapping[str, str], notes: Mapping[str, Any] | None = None) -> Self:
-        traces, schemas = [], {}
+        traces, schemas, links = [], {}, {}
         for pair in pairs:
             traces += pair.traces(renderers[pair.split])
             schemas[pair.group] = pair.schema
-        return cls(traces, schemas, renderers, digest(traces), notes or {})
+            links[pair.group] = pair.link or pair.group
+        return cls(traces, schemas, renderers, digest(traces), notes or {}, links)
 
 
 def is_distractor(slot: str) -> bool:

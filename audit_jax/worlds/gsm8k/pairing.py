@@ -42,7 +42,7 @@ def generate(path: str, pairs: Sequence[int] | None, seed: int) -> Dataset:
 
 def _draw(split: str, entries: list[Entry], rng: random.Random) -> Iterator[Pair]:
     lead = {True: 0, False: 0}  # by changed branch, how much later core steps have come than distractor steps
-    for core, distractor, change_core in _partners(entries, rng):
+    for core, distractor, change_core, ring in _partners(entries, rng):
         order = ["C"] * len(core.problem.lines) + ["D"] * len(distractor.problem.lines)
         rng.shuffle(order)
         order = min(order, order[::-1], key=lambda order: abs(lead[change_core] + _lead(order)))
@@ -52,11 +52,11 @@ def _draw(split: str, entries: list[Entry], rng: random.Random) -> Iterator[Pair
         layout = rng.random() < 0.5, "".join(order)
         source = World(cores[0], distractors[0], *layout)
         target = World(cores[change_core], distractors[not change_core], *layout)
-        yield Pair(core.name, split, core.schema, source, target)
+        yield Pair(core.name, split, core.schema, source, target, f"{split} ring {ring}")
 
 
-def _partners(entries: list[Entry], rng: random.Random) -> Iterator[tuple[Entry, Entry, bool]]:
-    """Each problem as the core, with its distractor and whether the core is changed.
+def _partners(entries: list[Entry], rng: random.Random) -> Iterator[tuple[Entry, Entry, bool, int]]:
+    """Each problem as the core, with its distractor, whether the core is changed, and its couple's number.
 
     Problems of equal length form couples (and one trio, if their number is odd) that are each other's distractors
     and change the same branch. So each problem is changed in one group only, and shares text only within its couple.
@@ -69,7 +69,7 @@ def _partners(entries: list[Entry], rng: random.Random) -> Iterator[tuple[Entry,
     for turn in range(3):
         for index, ring in enumerate(rings):
             if turn < len(ring):
-                yield ring[turn], ring[(turn + 1) % len(ring)], index % 2 == 0
+                yield ring[turn], ring[(turn + 1) % len(ring)], index % 2 == 0, index
 
 
 def _lead(order: Sequence[str]) -> int:
