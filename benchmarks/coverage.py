@@ -23,7 +23,7 @@ GROUP, TRACE, STEP = 0.6, 0.5, 0.6
 THRESHOLD = -1.2
 SIGNALS = {"chance": 0.0, "middle": 1.0, "near 1": 3.3, "near 0": -3.3}
 
-_REPEATS = flags.DEFINE_integer("repeats", 2000, "Simulated data sets for each column.")
+_REPEATS = flags.DEFINE_integer("repeats", 1000, "Simulated data sets for each column.")
 
 
 def truth(pool: Pool, signal: float) -> dict[tuple[str, str], float]:
