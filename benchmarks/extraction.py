@@ -29,7 +29,7 @@ _MODEL = flags.DEFINE_string("model", SMALL_MODEL, "A hub name or a folder.")
 _DTYPES = flags.DEFINE_list("dtypes", "bfloat16,float32", "The precisions to compare in.")
 _PEERS = flags.DEFINE_list("peers", "hf_eager,hf_compile,nnsight", "The peers to run.")
 _PAIRS = flags.DEFINE_integer("pairs", 6, "World pairs in each domain, of six traces each. Take 500 on a GPU.")
-_BATCHES = flags.DEFINE_list("batches", "2,6,12", "The peers' batch sizes to choose from. Take 16,64,256 on a GPU.")
+_BATCHES = flags.DEFINE_list("batches", "1,4,12", "The peers' batch sizes to choose from. Take 16,64,256 on a GPU.")
 _ROUNDS = flags.DEFINE_integer("rounds", 2, "Timed rounds. The fastest counts.")
 _PROCESSBENCH = flags.DEFINE_string("processbench", None, "A folder with ProcessBench's gsm8k.json and math.json.")
 _SCALE = flags.DEFINE_bool("scale", False, "Also time audit_jax alone on all of arith_scale.")
@@ -62,6 +62,8 @@ def _compare(dtype: str, sets: dict[str, list[Trace]]) -> None:
 
     batches, rows = sorted(map(int, _BATCHES.value)), []
     start_up = {name: run(name, sets["arithmetic"][:2], 2)[0] for name in workers}
+    for name in _PEERS.value if 1 in batches else ():
+        run(name, sets["arithmetic"][:1], 1)  # torch.compile makes a second graph for a batch of one
     rate = ask(OURS, _matrix_rate, _MODEL.value, dtype)
     for label, traces in sets.items():
         expected, best = run(OURS, traces, 0)[1], {OURS: 0}
