@@ -44,7 +44,7 @@ class Tree:
         size = sum(len(sequence.ids) for sequence in sequences)
         token, depth, end, parent = np.zeros((4, size), np.int32)
         path = np.full(max(len(sequence.ids) for sequence in sequences) + 1, -1, np.int32)  # path[-1]: no parent
-        ends_of_spans = [np.empty(0)] * len(sequences)
+        ends_of_spans: list[np.ndarray] = [np.empty(0)] * len(sequences)
         previous, count = np.empty(0, np.int32), 0
         # In sorted order, a sequence shares most with the one before it, and adds its other tokens as new nodes.
         for index in sorted(range(len(sequences)), key=lambda index: sequences[index].ids.tobytes()):
