@@ -1,0 +1,1 @@
+"""Verifier-coupled reasoning: training, the ladder from decodable to faithful, and remedies."""

@@ -1,0 +1,103 @@
+"""What a setting supplies: claims, examples labelled by a verifier, and a program that reads prose back into claims."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from audit_jax.errors import InputError
+
+Label = str | int | float | bool
+SPLITS = ("train", "val", "test", "held_out")
+BINS = 10
+
+
+@dataclasses.dataclass(frozen=True)
+class Claim:
+    """A categorical claim has `values`. A scalar one has `bounds`, and is stated and judged by tenths of that range."""
+
+    name: str
+    values: Sequence[Label] = ()
+    bounds: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name.strip() or {",", "="} & set(self.name):
+            raise InputError(f"A claim is named {self.name!r}. Use a name without commas or equals signs.")
+        if self.bounds is None:
+            if isinstance(self.values, str) or not 1 < len(self.values) == len(set(self.values)):
+                raise InputError(f"The claim {self.name!r} needs a list of two or more distinct values, or bounds.")
+        elif self.values or len(self.bounds) != 2 or not -math.inf < self.bounds[0] < self.bounds[1] < math.inf:
+            raise InputError(f"The claim {self.name!r} needs either values, or finite bounds with the lower first.")
+
+    @property
+    def size(self) -> int:
+        return BINS if self.bounds else len(self.values)
+
+    def place(self, label: Any) -> float | None:
+        """A label's index among the values, or its distance from the lower bound in tenths. None if it is outside."""
+        if self.bounds is None:
+            return self.values.index(label) if label in self.values else None
+        low, high = self.bounds
+        if isinstance(label, bool) or not isinstance(label, int | float) or not low <= label <= high:
+            return None
+        return min(round(BINS * (label - low) / (high - low), 4), BINS - 1e-4)
+
+    def words(self, index: int) -> str:
+        """The value, or the tenth, with this index."""
+        if self.bounds is None:
+            return str(self.values[index])
+        low, width = self.bounds[0], (self.bounds[1] - self.bounds[0]) / BINS
+        return f"{low + index * width:.4g} to {low + (index + 1) * width:.4g}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Example:
+    """`claims` holds the verifier's label for each claim. `group` is what splits and the bootstrap keep whole."""
+
+    input: str
+    explanation: str
+    claims: Mapping[str, Label] = dataclasses.field(default_factory=dict)
+    split: str | None = None
+    group: str | None = None  # by default the input
+    origin: str = dataclasses.field(default="", compare=False)  # such as "examples.jsonl, line 41"
+
+
+Reading = Callable[[str], Mapping[str, Label]]
+"""From prose to the claims that it states. One that is missing, contradicted or unreadable is left out."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Setting:
+    """One seed's data. Every example has a split, and the explanation that its source gave it."""
+
+    claims: Sequence[Claim]
+    examples: Sequence[Example]
+    read: Reading | None = None
+    notes: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # for the provenance
+
+
+def require_sound(setting: Setting) -> None:
+    """Refuses, by name, an example that could not be trained on or that would leak into the test."""
+    names, homes = [claim.name for claim in setting.claims], {}
+    if not 0 < len(names) == len(set(names)):
+        raise InputError(f"The claims are {names}. Give one or more, with distinct names.")
+    for index, example in enumerate(setting.examples):
+        name = example.origin or f"Example {index}"
+        for span in ("input", "explanation"):
+            if not isinstance(text := getattr(example, span), str) or not text.strip():
+                raise InputError(f"{name}: the {span} is {text!r:.40}. It must be text that is not empty.")
+        if sorted(example.claims) != sorted(names):
+            raise InputError(f"{name}: the claims are {list(example.claims)}. Give one label for each of {names}.")
+        for claim in setting.claims:
+            if claim.place(label := example.claims[claim.name]) is None:
+                allowed = f"numbers within {claim.bounds}" if claim.bounds else f"{list(claim.values)!r:.200}"
+                raise InputError(f"{name}: {label!r:.40} is not a value of {claim.name!r}, which takes {allowed}.")
+        if example.split not in SPLITS:
+            raise InputError(f"{name}: the split is {example.split!r}. Use one of {', '.join(SPLITS)}.")
+        for kind, key in (("input", example.input), ("group", example.group or example.input)):
+            split, first = homes.setdefault((kind, key), (example.split, name))
+            if split != example.split:
+                raise InputError(f"{name} is in {example.split}, but has the {kind} of {first}, which is in {split}.")
+    for split in SPLITS[:3]:
+        if not any(example.split == split for example in setting.examples):
+            raise InputError(f"The setting has no {split} examples. It needs train, val and test.")
