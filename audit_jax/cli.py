@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from absl import app, logging
 
+from audit_jax import stopping
 from audit_jax.errors import InputError
 
 
@@ -18,11 +19,18 @@ def run(main: Callable[[list[str]], None], parse: Callable[[list[str]], list[str
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     logging.set_verbosity(logging.WARNING)
     warnings.formatwarning = lambda message, *_args, **_kwargs: f"Warning: {message}\n"
+    stopping.listen()
     try:
         app.run(main, flags_parser=parse)
-    except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
-    except KeyboardInterrupt:
-        print("Interrupted. Run the same command to continue.", file=sys.stderr)
-        sys.exit(130)
+    except BaseException as error:
+        if stopping.asked():
+            print("Stopped by SIGTERM. Run the same command to continue.", file=sys.stderr, flush=True)
+            sys.stdout.flush()
+            os._exit(143)  # all is saved by now, and Python would wait for work that is queued on the devices
+        if isinstance(error, InputError | OSError):
+            print(f"Error: {error}", file=sys.stderr)
+            sys.exit(2)
+        if isinstance(error, KeyboardInterrupt):
+            print("Interrupted. Run the same command to continue.", file=sys.stderr)
+            sys.exit(130)
+        raise

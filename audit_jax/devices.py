@@ -1,15 +1,44 @@
-"""How much memory there is, on the host and on the device that JAX computes on."""
+"""This host's devices: their mesh, and how much memory they and the host have."""
 
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import jax
+import numpy as np
 import psutil
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from audit_jax.errors import InputError
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+AXIS = "devices"
+Tree = TypeVar("Tree")
+
+shard_weights = False
+"""Whether to shard even a model that fits on one device. --shard_weights sets it."""
+
+
+def mesh() -> Mesh:
+    """This host's devices, along one axis."""
+    return Mesh(np.array(jax.local_devices()), (AXIS,), axis_types=(AxisType.Auto,))
+
+
+def spread(tree: Tree) -> Tree:
+    """Splits each array's leading axis over the devices. One that does not divide evenly is copied to them all."""
+    own = mesh()
+
+    def sharding(array: jax.Array) -> NamedSharding:
+        divides = np.ndim(array) and len(array) % own.size == 0
+        return NamedSharding(own, PartitionSpec(AXIS) if divides else PartitionSpec())
+
+    return jax.device_put(tree, jax.tree.map(sharding, tree))
+
+
+def replicated(tree: Tree) -> Tree:
+    """Copies each array to every device."""
+    return jax.device_put(tree, NamedSharding(mesh(), PartitionSpec()))
 
 
 def on_cpu() -> bool:

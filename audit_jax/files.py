@@ -1,31 +1,124 @@
-"""Writes that a killed job cannot leave half done, and JSON documents that carry a format version."""
+"""Files on a disk or in a bucket: writes that a kill cannot leave half done, and JSON that carries a format version."""
 
 import contextlib
 import hashlib
 import json
 import os
+import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from audit_jax.errors import InputError
 
 FORMAT = 1
+_LEFTOVERS = (f".{'[0-9a-f]' * 32}.*", "*.__lock")  # of `replacing`, and of tensorstore
+
+
+class Damaged(InputError):
+    """A stored file is absent or is not what was written. Whoever can make it again may catch this."""
+
+
+def path_of(address: str | os.PathLike[str]) -> Path:
+    """A local path or, for gs://BUCKET/FOLDER, an object with the same methods."""
+    text = str(address) if hasattr(address, "protocol") else os.fspath(address)
+    if "://" not in text:
+        return Path(text).expanduser()
+    if not text.startswith("gs://") or not text.removeprefix("gs://").strip("/").partition("/")[2]:
+        raise InputError(f"{text} is neither a local path nor of the form gs://BUCKET/FOLDER.")
+    from upath import UPath
+
+    # Other jobs and tensorstore write there too, so a remembered listing would be wrong.
+    return cast(Path, UPath(text.rstrip("/"), use_listings_cache=False))
+
+
+def in_bucket(path: Path) -> bool:
+    return str(path).startswith("gs://")
+
+
+def kvstore(folder: Path) -> dict[str, str]:
+    """The folder, as tensorstore names it."""
+    if in_bucket(folder):
+        bucket, _, inside = str(folder).removeprefix("gs://").partition("/")
+        return {"driver": "gcs", "bucket": bucket, "path": f"{inside}/"}
+    return {"driver": "file", "path": f"{folder.absolute()}/"}
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a file name to write to. The file takes the place of `path` only if the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.{path.name}")
+    """Yields a local file name to write to. The file takes the place of `path` only if the block ends well."""
     try:
-        yield partial
-        with partial.open("rb") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        if in_bucket(path):  # an object appears whole or not at all
+            with tempfile.TemporaryDirectory() as scratch:
+                yield (partial := Path(scratch, path.name))
+                copy(partial, path)
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f".{uuid.uuid4().hex}.{path.name}")
+        try:
+            yield partial
+            with partial.open("rb") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise unwritable(path, error) from None
+
+
+def unwritable(path: Path, error: Exception) -> InputError:
+    cause = getattr(error, "strerror", None) or str(error).partition(" [")[0]  # tensorstore appends its source lines
+    return InputError(
+        f"{path} could not be written ({cause}). Finished work is kept: make room or mend the access, and run again."
+    )
+
+
+def under(path: Path) -> list[Path]:
+    """The file itself, or every file in the folder at any depth."""
+    if in_bucket(path):
+        remote: Any = path
+        return [path / name[len(remote.path) + 1 :] for name in remote.fs.find(remote.path)]
+    return [path] if path.is_file() else sorted(found for found in path.rglob("*") if found.is_file())
+
+
+def copy(source: Path, target: Path) -> None:
+    """Copies a file or a folder, between any two places. Only each file in a bucket appears atomically."""
+    for file in under(source):
+        to = target.joinpath(*file.parts[len(source.parts) :])
+        if not in_bucket(to):
+            to.parent.mkdir(parents=True, exist_ok=True)
+        to.write_bytes(file.read_bytes())
+
+
+def move(source: Path, target: Path) -> None:
+    """Moves a file or a folder within one disk or bucket. A kill leaves it whole in at least one of the places."""
+    if in_bucket(source):
+        copy(source, target)
+        remove(source)
+    else:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        source.rename(target)
+
+
+def remove(path: Path) -> None:
+    """Deletes a file or a folder, if it is there."""
+    if in_bucket(path):
+        for file in under(path):
+            file.unlink(missing_ok=True)
+    elif path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def remove_leftovers(folder: Path, within: str = "**") -> None:
+    """Deletes what killed writes left in the subfolders that match `within`. No write may be under way there."""
+    if not in_bucket(folder):
+        for pattern in _LEFTOVERS:
+            for path in list(folder.glob(f"{within}/{pattern}")):
+                remove(path)
 
 
 def write_json(path: Path, document: Mapping[str, Any]) -> None:
@@ -37,11 +130,14 @@ def read_json(path: Path) -> dict[str, Any]:
     """Reads what `write_json` wrote."""
     try:
         document = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
+    except (FileNotFoundError, ValueError) as error:
+        raise Damaged(f"{path} can't be read: {error}. Run the command that made it again.") from None
+    except OSError as error:
         raise InputError(f"{path} can't be read: {error}") from None
     version = document.pop("format", None) if isinstance(document, dict) else None
     if version != FORMAT:
-        raise InputError(f"{path} has format {version!r}, and this version of audit_jax reads format {FORMAT}.")
+        kind = InputError if type(version) is int and version > FORMAT else Damaged
+        raise kind(f"{path} has format {version!r}, and this version of audit_jax reads format {FORMAT}.")
     return document
 
 

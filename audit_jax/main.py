@@ -53,5 +53,10 @@ def _unknown_field(argv: list[str]) -> str | None:
     return f"The config has no field {unknown[0]!r}. Its fields are {', '.join(known)}." if unknown else None
 
 
-if __name__ == "__main__":
+def command() -> None:
+    """The `audit-jax` command."""
     cli.run(main, _parse)
+
+
+if __name__ == "__main__":
+    command()

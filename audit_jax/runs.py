@@ -12,7 +12,8 @@ from audit_jax.errors import InputError
 
 _IDENTITY = "identity.json"
 _RUN_FILES = ("config.json", "results.json", "report.html", "figures", "tables", "scores.jsonl")
-_SEED_FILES = ("traces.jsonl", "scores.jsonl", "scorers", "results.json", "examples.json")
+_OUTPUTS = ("results.json", "traces.jsonl", "scores.jsonl", "scorers", "examples.json")
+_SEED_FILES = (*_OUTPUTS, "examples.jsonl", "curves.json", "samples.json", "models")
 
 Identity = Mapping[str, str]
 """Content keys of what a result depends on. One that is not known yet, such as the model's, is left out."""

@@ -92,10 +92,10 @@ def _sha256(path: Path) -> str:
     status = path.stat()
     stamp = files.key_of([str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns])
     memo = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "audit_jax" / f"{stamp}.json"
-    if memo.exists():
+    with contextlib.suppress(InputError, KeyError):
         return files.read_json(memo)["sha256"]
     with path.open("rb") as file:
         sha = hashlib.file_digest(file, "sha256").hexdigest()
-    with contextlib.suppress(OSError):  # a read-only home costs time, nothing else
+    with contextlib.suppress(InputError):  # a read-only home costs time, nothing else
         files.write_json(memo, {"sha256": sha})
     return sha

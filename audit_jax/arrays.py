@@ -1,0 +1,149 @@
+"""A tree of arrays on disk or in a bucket. It opens on any devices, and a kill leaves the old tree or the new one.
+
+The folder holds an orbax checkpoint under a fresh name, and `arrays.json`, which is written after it and names it.
+"""
+
+import contextlib
+import hashlib
+import logging
+import tempfile
+import uuid
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from audit_jax import files
+
+MANIFEST = "arrays.json"
+Tree = TypeVar("Tree")
+
+
+def save(path: Path, tree: Any, about: Mapping[str, Any] | None = None) -> None:
+    """Replaces the folder `path`. `about` is anything for JSON that must be stored in the same stroke."""
+    leaves = {name: np.asarray(_bits(leaf)) for name, leaf in _named(tree).items()}
+    home = path / uuid.uuid4().hex[:12]
+    try:
+        with _orbax() as checkpointer, _on_disk(home) as local:
+            checkpointer.save(local, {name: leaf for name, leaf in leaves.items() if leaf.size})
+            if files.in_bucket(home):
+                files.copy(local, home)
+    except Exception as error:  # orbax passes on whatever its writers raise
+        for partial in list(path.glob(f"{home.name}*")):
+            files.remove(partial)
+        raise files.unwritable(path, error) from None
+    manifest = {"folder": home.name, "layout": _layout(leaves), "sha256": _sha256(leaves), "about": dict(about or {})}
+    files.write_json(path / MANIFEST, manifest | {"key": files.key_of(manifest)})
+    for other in list(path.iterdir()):
+        if other.name not in (home.name, MANIFEST):
+            files.remove(other)
+
+
+def exists(path: Path) -> bool:
+    """Whether a save has ever finished there. The folder alone may be what a killed first save left."""
+    return (path / MANIFEST).exists()
+
+
+def about(path: Path) -> dict[str, Any]:
+    return _manifest(path)["about"]
+
+
+def load(path: Path, like: Tree) -> Tree:
+    """`like` gives the structure, shapes and dtypes. Where it has JAX arrays, the result is placed as they are.
+
+    Raises:
+        files.Damaged: if the folder is incomplete, fails its checksum or holds other arrays.
+    """
+    manifest, wanted = _manifest(path), _named(like)
+    leaves = {name: _zeros(leaf) for name, leaf in wanted.items()}
+    if _layout(leaves) != manifest["layout"]:
+        raise files.Damaged(f"{path} holds other arrays than are expected. Delete it, and run its config again.")
+    try:
+        with _orbax() as checkpointer, _on_disk(home := path / manifest["folder"]) as local:
+            if files.in_bucket(home):
+                files.copy(home, local)
+            leaves |= checkpointer.restore(local, {name: leaf for name, leaf in leaves.items() if leaf.size})
+    except MemoryError:
+        raise
+    except Exception as error:  # orbax passes on whatever its readers raise
+        raise _damaged(path) from error
+    if _sha256(leaves) != manifest["sha256"]:
+        raise _damaged(path)
+    return jax.tree.unflatten(jax.tree.structure(like), [_placed(leaves[name], wanted[name]) for name in wanted])
+
+
+def _manifest(path: Path) -> dict[str, Any]:
+    try:
+        manifest = files.read_json(path / MANIFEST)
+    except files.Damaged:
+        raise _damaged(path) from None
+    if manifest.pop("key", None) != files.key_of(manifest):
+        raise _damaged(path)
+    return manifest
+
+
+def _damaged(path: Path) -> files.Damaged:
+    return files.Damaged(f"{path} is damaged or incomplete. Copy it again, or run the config that made it again.")
+
+
+@contextlib.contextmanager
+def _orbax() -> Iterator[Any]:
+    import orbax.checkpoint as ocp
+
+    logging.disable(logging.ERROR)  # orbax logs a traceback for each failure that it then raises
+    try:
+        with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
+            yield checkpointer
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+@contextlib.contextmanager
+def _on_disk(folder: Path) -> Iterator[Path]:
+    """The folder, or a scratch one in place of a bucket's: orbax would ask for rights over the whole bucket."""
+    if files.in_bucket(folder):
+        with tempfile.TemporaryDirectory() as scratch:
+            yield Path(scratch, folder.name)
+    else:
+        yield folder.absolute()
+
+
+def _named(tree: Any) -> dict[str, Any]:
+    leaves = enumerate(jax.tree.leaves_with_path(tree))
+    return {f"{index}_{jax.tree_util.keystr(keys, simple=True, separator='_')}": leaf for index, (keys, leaf) in leaves}
+
+
+def _is_key(leaf: Any) -> bool:
+    return hasattr(leaf, "dtype") and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def _bits(leaf: Any) -> Any:
+    return jax.random.key_data(leaf) if _is_key(leaf) else leaf
+
+
+def _zeros(leaf: Any) -> np.ndarray:
+    leaf = jax.eval_shape(jax.random.key_data, leaf) if _is_key(leaf) else leaf
+    return np.zeros(leaf.shape, leaf.dtype) if hasattr(leaf, "shape") else np.zeros_like(leaf)
+
+
+def _placed(value: np.ndarray, like: Any) -> Any:
+    if isinstance(like, int | float):
+        return type(like)(value)
+    placed = jax.random.wrap_key_data(value) if _is_key(like) else value
+    if isinstance(like, jax.Array):
+        return jax.device_put(placed, like.sharding if like.committed else None)
+    return placed
+
+
+def _layout(leaves: Mapping[str, np.ndarray]) -> str:
+    return files.key_of({name: [leaf.dtype.name, leaf.shape] for name, leaf in leaves.items()})
+
+
+def _sha256(leaves: Mapping[str, np.ndarray]) -> str:
+    sha = hashlib.sha256()
+    for leaf in leaves.values():
+        sha.update(np.asarray(leaf).tobytes())
+    return sha.hexdigest()
