@@ -6,6 +6,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from audit_jax.coupling.variants import VARIANTS
 from audit_jax.errors import InputError
 
 PAPER_MODEL = "Qwen/Qwen3-4B-Instruct-2507"
@@ -42,6 +43,20 @@ def score() -> Any:
         seeds=(0,),
         model={"name": ""},
         features={"row_tokens": 0},
+    )
+
+
+def coupling(setting: str, mismatch: float, epochs: int, remedies: tuple[str, ...] = ()) -> Any:
+    source = {"path": ""} if setting == "own" else {"examples": (3000, 300, 400)}
+    return _locked(
+        experiment="coupling",
+        data={"setting": setting, **source, "mismatch": mismatch, "sweep": ()},
+        variants=("no_consistency", "consistency", "random_labels", *remedies),
+        model={"name": "", "pretrained": True, "layers": 0, "width": 128, "context": 1024, "dtype": "float32"},
+        training={"epochs": epochs, "batch": 32, "learning_rate": 0.0, "consistency_weight": 1.0, "save_seconds": 60.0},
+        remedy={"rounds": 4, "samples": 2},
+        seeds=(0,),
+        resamples=1000,
     )
 
 
@@ -103,12 +118,16 @@ def _one_of(*names: str) -> Rule:
     return (lambda value: value in names), f"one of {', '.join(name for name in names if name)}"
 
 
+def _is_share(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value <= 1
+
+
 def _is_renderers(value: Any) -> bool:
     return isinstance(value, str) and 0 < len(value) == len(set(value) & set("ABC"))
 
 
 _RULES: dict[str, Rule] = {
-    "experiment": _one_of("validity", "traces", "external", "score"),
+    "experiment": _one_of("validity", "traces", "external", "score", "coupling"),
     "seeds": (
         lambda seeds: all(_whole(seed, 0, 2**31) for seed in seeds) and 0 < len(seeds) == len(set(seeds)),
         "distinct whole numbers from 0, such as (0, 1, 2)",
@@ -140,6 +159,27 @@ _RULES: dict[str, Rule] = {
         "positive numbers, such as (1e-3, 1e-2)",
     ),
     "scorers.flip_weight": (lambda weight: 0 <= weight < math.inf, "a number that is not negative"),
+    "data.setting": _one_of("synthetic", "code", "own"),
+    "data.examples": (
+        lambda counts: len(counts) == 3 and all(_whole(count, 10, 10**6) for count in counts),
+        "the examples for train, val and test, each from 10 to 1,000,000",
+    ),
+    "data.mismatch": (_is_share, "from 0 to 1"),
+    "data.sweep": (lambda rates: all(map(_is_share, rates)), "more mismatch rates from 0 to 1, such as (0, 0.5)"),
+    "variants": (
+        lambda names: names == ("all",) or (bool(names) and all(name in VARIANTS for name in names)),
+        f"all, or some of {', '.join(VARIANTS)}",
+    ),
+    "model.layers": (lambda layers: _whole(layers, 0, 256), "from 1 to 256, or 0 for the model's own number"),
+    "model.width": (lambda width: _whole(width, 32, 8192) and width % 32 == 0, "a multiple of 32 up to 8192"),
+    "model.context": (lambda tokens: _whole(tokens, 4, 8192), "from 4 to 8192"),
+    "training.epochs": (lambda epochs: _whole(epochs, 1, 10_000), "from 1 to 10,000"),
+    "training.batch": (lambda rows: _whole(rows, 1, 65_536), "from 1 to 65,536"),
+    "training.learning_rate": (lambda rate: 0 <= rate < math.inf, "positive, or 0 to have it chosen"),
+    "training.consistency_weight": (lambda weight: 0 < weight < math.inf, "a positive number"),
+    "training.save_seconds": (lambda seconds: seconds >= 0, "a number that is not negative"),
+    "remedy.rounds": (lambda rounds: _whole(rounds, 1, 1000), "from 1 to 1,000"),
+    "remedy.samples": (lambda samples: _whole(samples, 1, 256), "from 1 to 256"),
     "semantics": _one_of("local_validity", "first_error"),
     "resamples": (lambda count: _whole(count, 100, 100_000), "from 100 to 100,000"),
 }

@@ -20,6 +20,8 @@ _COLUMNS = {
     "localization_f1": "Loc. F1",
     "reb": "REB",
 }
+_LADDER = ("head_acc", "probe_acc", "swap_follow", "patch_effect", "patch_control")
+_PROSE = ("claim_acc", "prose_faithful", "reader_acc", "bleu1", "gap")
 
 
 class Row(TypedDict):
@@ -82,23 +84,37 @@ class Results:
 
     def __str__(self) -> str:
         seed = self.headline_seed
-        rows = [row for row in self.rows if row["seed"] == seed and row["metric"] in _COLUMNS]
         scope = f"seed {seed}" if seed is not None else f"mean of seeds {', '.join(map(str, self.seeds))}"
+        shown = (*_LADDER, *_PROSE) if "claims" in self.provenance else tuple(_COLUMNS)
+        rows = [row for row in self.rows if row["seed"] == seed and row["metric"] in shown]
+        notes: dict[str, dict[str, None]] = {}
+        for row in rows:
+            if "note" in row and row["slice"] == "all":
+                notes.setdefault(row["note"], {})[_COLUMNS.get(row["metric"], row["metric"])] = None
+        parts = [
+            f"Test results, {scope}, with 95% intervals",
+            *(self._ladder(rows) if "claims" in self.provenance else self._audit(rows)),
+            "\n".join(f"{', '.join(metrics)}: {note}" for note, metrics in notes.items()),
+        ]
+        return "\n\n".join(part for part in parts if part)
+
+    def _ladder(self, rows: list[Row]) -> list[str]:
         pooled = [row for row in rows if row["slice"] == "all"]
-        parts = [f"Test results, {scope}, with 95% intervals", _table(pooled, ["method"], tuple(_COLUMNS))]
+        parts = [_table([row for row in pooled if row["metric"] in own], ["method"], own) for own in (_LADDER, _PROSE)]
+        mismatch = self.provenance.get("config", {}).get("data", {}).get("mismatch")
+        planted = f" The gap is planted: {mismatch:.0%} of training explanations are wrong." if mismatch else ""
+        return [*parts, f"A hit needs every claim right. `majority` is chance.{planted}"]
+
+    def _audit(self, rows: list[Row]) -> list[str]:
+        seed = self.headline_seed
+        parts = [_table([row for row in rows if row["slice"] == "all"], ["method"], tuple(_COLUMNS))]
         slices = [r for r in rows if r["slice"].startswith(("renderer=", "layer=")) and "," not in r["slice"]]
         if slices := [row for row in slices if row["method"] not in CONTROLS]:
             parts.append(_table(slices, ["method", "slice"], ("flip_acc", "pvs", "localization")))
         if gaps := [row for row in self.differences if row["seed"] == seed and row["slice"] == "all"]:
             parts.append(_table(gaps, ["method", "baseline"], ("flip_acc", "pvs", "localization")))
         verdicts = [v for v in self.verdicts if v["seed"] == seed and v["method"] not in CONTROLS]
-        parts.append("\n".join(_sentence(verdict) for verdict in verdicts))
-        notes: dict[str, dict[str, None]] = {}
-        for row in pooled:
-            if "note" in row:
-                notes.setdefault(row["note"], {})[_COLUMNS[row["metric"]]] = None
-        parts.append("\n".join(f"{', '.join(metrics)}: {note}" for note, metrics in notes.items()))
-        return "\n\n".join(part for part in parts if part)
+        return [*parts, "\n".join(_sentence(verdict) for verdict in verdicts)]
 
 
 def cell(row: Row, digits: int = 3) -> str:
@@ -114,7 +130,7 @@ def _table(rows: Iterable[Any], keys: Sequence[str], metrics: Sequence[str]) -> 
     for row in rows:
         lines.setdefault(tuple(_printable(row[key]) for key in keys), {})[row["metric"]] = cell(row, 2)
     body = [[*names, *(cells.get(metric, "") for metric in metrics)] for names, cells in lines.items()]
-    headers = ["minus" if key == "baseline" else key for key in keys] + [_COLUMNS[metric] for metric in metrics]
+    headers = ["minus" if key == "baseline" else key for key in keys] + [_COLUMNS.get(name, name) for name in metrics]
     return tabulate(body, headers, disable_numparse=True)
 
 

@@ -1,7 +1,7 @@
 """What a setting supplies: claims, examples labelled by a verifier, and a program that reads prose back into claims."""
 
 import dataclasses
-import math
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -10,6 +10,11 @@ from audit_jax.errors import InputError
 Label = str | int | float | bool
 SPLITS = ("train", "val", "test", "held_out")
 BINS = 10
+
+
+def is_label(value: Any) -> bool:
+    """Text, a boolean, or a number that a float can hold."""
+    return type(value) in (str, bool) or (type(value) in (int, float) and abs(value) <= sys.float_info.max)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,9 +29,10 @@ class Claim:
         if not isinstance(self.name, str) or not self.name.strip() or {",", "="} & set(self.name):
             raise InputError(f"A claim is named {self.name!r}. Use a name without commas or equals signs.")
         if self.bounds is None:
-            if isinstance(self.values, str) or not 1 < len(self.values) == len(set(self.values)):
+            labels = not isinstance(self.values, str) and all(map(is_label, self.values))
+            if not labels or not 1 < len(self.values) == len(set(self.values)) == len(set(map(str, self.values))):
                 raise InputError(f"The claim {self.name!r} needs a list of two or more distinct values, or bounds.")
-        elif self.values or len(self.bounds) != 2 or not -math.inf < self.bounds[0] < self.bounds[1] < math.inf:
+        elif self.values or not _is_range(self.bounds):
             raise InputError(f"The claim {self.name!r} needs either values, or finite bounds with the lower first.")
 
     @property
@@ -36,11 +42,18 @@ class Claim:
     def place(self, label: Any) -> float | None:
         """A label's index among the values, or its distance from the lower bound in tenths. None if it is outside."""
         if self.bounds is None:
-            return self.values.index(label) if label in self.values else None
+            index = self.values.index(label) if label in self.values else None
+            # To Python, true equals 1.
+            return None if index is None or isinstance(label, bool) != isinstance(self.values[index], bool) else index
         low, high = self.bounds
         if isinstance(label, bool) or not isinstance(label, int | float) or not low <= label <= high:
             return None
         return min(round(BINS * (label - low) / (high - low), 4), BINS - 1e-4)
+
+    def require(self, label: Any, origin: str) -> None:
+        if self.place(label) is None:
+            allowed = f"numbers within {self.bounds}" if self.bounds else f"{list(self.values)!r:.200}"
+            raise InputError(f"{origin}: {label!r:.40} is not a value of {self.name!r}, which takes {allowed}.")
 
     def words(self, index: int) -> str:
         """The value, or the tenth, with this index."""
@@ -89,9 +102,7 @@ def require_sound(setting: Setting) -> None:
         if sorted(example.claims) != sorted(names):
             raise InputError(f"{name}: the claims are {list(example.claims)}. Give one label for each of {names}.")
         for claim in setting.claims:
-            if claim.place(label := example.claims[claim.name]) is None:
-                allowed = f"numbers within {claim.bounds}" if claim.bounds else f"{list(claim.values)!r:.200}"
-                raise InputError(f"{name}: {label!r:.40} is not a value of {claim.name!r}, which takes {allowed}.")
+            claim.require(example.claims[claim.name], name)
         if example.split not in SPLITS:
             raise InputError(f"{name}: the split is {example.split!r}. Use one of {', '.join(SPLITS)}.")
         for kind, key in (("input", example.input), ("group", example.group or example.input)):
@@ -101,3 +112,8 @@ def require_sound(setting: Setting) -> None:
     for split in SPLITS[:3]:
         if not any(example.split == split for example in setting.examples):
             raise InputError(f"The setting has no {split} examples. It needs train, val and test.")
+
+
+def _is_range(bounds: Sequence[Any]) -> bool:
+    numbers = all(is_label(bound) and not isinstance(bound, str | bool) for bound in bounds)
+    return numbers and len(bounds) == 2 and bounds[0] < bounds[1] and is_label(bounds[1] - bounds[0])

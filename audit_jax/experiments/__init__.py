@@ -11,6 +11,8 @@ def run(config: Any, workdir: Path, until: str | None = None) -> None:
     """`config` is validated. `until` is None, "data" or "states"."""
     if until and config.experiment in ("external", "score"):
         raise InputError(f"The {config.experiment} experiment has no stage to stop at. Leave out --until.")
+    if until == "states" and config.experiment == "coupling":
+        raise InputError("The coupling experiment stores no states. Use --until=data, or leave out --until.")
     folder = RunFolder(workdir)
     # Imported as needed: an external audit does not wait for Flax and transformers.
     match config.experiment:
@@ -22,6 +24,10 @@ def run(config: Any, workdir: Path, until: str | None = None) -> None:
             from audit_jax.experiments import traces
 
             traces.run(config, folder, until)
+        case "coupling":
+            from audit_jax.experiments import coupling
+
+            coupling.run(config, folder, until)
         case "external":
             from audit_jax.experiments import external
 

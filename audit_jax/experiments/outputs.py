@@ -18,7 +18,7 @@ from audit_jax.report import examples, page
 from audit_jax.results import Results
 from audit_jax.runs import Identity, RunFolder
 
-_NOT_PART_OF_THE_RESULT = ("seeds", "features.row_tokens", "training.save_seconds", "variants")
+_NOT_PART_OF_THE_RESULT = ("seeds", "features.row_tokens", "training.save_seconds", "variants", "data.sweep")
 _PACKAGES = ("jax", "flax", "optax", "transformers", "tokenizers", "numpy")
 
 

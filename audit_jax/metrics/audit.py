@@ -12,11 +12,12 @@ from audit_jax.errors import InputError
 from audit_jax.metrics import controls, kernels, localization
 from audit_jax.metrics.bootstrap import Bootstrap
 from audit_jax.metrics.localization import Localization
-from audit_jax.metrics.measure import Measured, measure
+from audit_jax.metrics.measure import measure
+from audit_jax.metrics.rows import Measured, difference, row_of
 from audit_jax.metrics.verdict import verdicts
 from audit_jax.pool import UNKNOWN, Pool, codes, folds_of, group_of
 from audit_jax.records import Trace
-from audit_jax.results import CONTROLS, Results, Row
+from audit_jax.results import CONTROLS, Results
 
 SEMANTICS = ("local_validity", "first_error")
 FOLDS = 5
@@ -98,13 +99,17 @@ class Auditor:
             added.setdefault(name, dict.fromkeys(added["never_flag"], f"This control needs {needs}."))
         absent = {name: dict.fromkeys(added["never_flag"], reason) for name, reason in (skipped or {}).items()}
         measured = own | absent | {name: added[name] for name in _ALWAYS_ADDED}
-        rows = [self._row(name, *key, value) for name, values in measured.items() for key, value in values.items()]
+        rows = [
+            row_of(self.seed, name, *key, value) for name, values in measured.items() for key, value in values.items()
+        ]
         for condition, layer in (sweep or {}).items():
             for name, values in layer.items():
                 for (part, metric), value in self._measure(name, values).items():
-                    rows.append(self._row(name, condition if part == "all" else f"{condition},{part}", metric, value))
+                    rows.append(
+                        row_of(self.seed, name, condition if part == "all" else f"{condition},{part}", metric, value)
+                    )
         differences = [
-            self._difference(name, baseline, key, own[name][key], own[baseline][key])
+            difference(self.seed, name, baseline, *key, own[name][key], own[baseline][key])
             for baseline, name in itertools.combinations([name for name in own if name not in CONTROLS], 2)
             for key in own[name]
             if key[1] in _COMPARED
@@ -137,24 +142,6 @@ class Auditor:
             thresholds[metric] = np.array(by_fold)[self.fold[self.is_test]]
         with kernels.exact():
             return measure(self.test, scores[self.is_test[self.pool.trace]], thresholds, self.bootstrap)
-
-    def _row(self, name: str, part: str, metric: str, found: Measured, is_share: bool = True) -> Row:
-        row = Row(seed=self.seed, method=name, slice=part, metric=metric, value=None, low=None, high=None, n=0)
-        if isinstance(found, str):
-            row["note"] = found
-        else:
-            low, high = found.interval(is_share and metric != "reb")
-            row.update({"value": found.value, "low": float(low), "high": float(high), "n": found.n})
-        return row
-
-    def _difference(self, name: str, baseline: str, key: tuple[str, str], a: Measured, b: Measured) -> Row:
-        if isinstance(a, str) or isinstance(b, str):
-            found = a if isinstance(a, str) else b
-        else:
-            found = a.joined(b, a.draws - b.draws, a.n)
-        row = self._row(name, *key, found, is_share=False)
-        row["baseline"] = baseline
-        return row
 
 
 def _flat(pool: Pool, name: str, scores: Any) -> Scores:

@@ -9,11 +9,11 @@ from jaxtyping import Bool, Float
 from audit_jax.metrics import kernels
 from audit_jax.metrics.bootstrap import Bootstrap, Estimate
 from audit_jax.metrics.localization import Localization, harmonic_mean
+from audit_jax.metrics.rows import Measured
 from audit_jax.pool import Pool
 
 MAX_RENDERERS = 32
 
-Measured = Estimate | str  # the text says why there is no number
 Mask = Bool[np.ndarray, " items"]
 
 _NO_FLIPS = "Needs strict flips: steps with the same group, renderer, slot and text, other prompts and opposite labels"

@@ -17,7 +17,8 @@ def across_seeds(runs: Sequence[Results]) -> Results:
         rows, differences = rows + _means(rows, len(runs)), differences + _means(differences, len(runs))
     seeds = {seed: facts for run in runs for seed, facts in run.provenance["seeds"].items()}
     provenance = runs[0].provenance | {"seeds": seeds}
-    return Results(rows, differences, verdicts(rows, runs[0].provenance["semantics"]), provenance)
+    judged = verdicts(rows, provenance["semantics"]) if "semantics" in provenance else []  # coupling has no verdicts
+    return Results(rows, differences, judged, provenance)
 
 
 def _means(rows: Sequence[Row], seeds: int) -> list[Row]:

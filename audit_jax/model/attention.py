@@ -15,17 +15,26 @@ _LOGITS_ELSEWHERE = 2**28
 
 
 class Mask(NamedTuple):
-    """With the tree in depth-first order, entry i sees entry j when j <= i < end[j]."""
+    """With the tree in depth-first order, entry i sees entry j when j <= i < end[j] and allow[role[i], role[j]]."""
 
     position: Int[Array, " entries"]
     end: Int[Array, " entries"]
-    keys: Int[Array, "tiles keys"]  # for each equal tile of the row, the entries that any of its tokens may see
+    keys: Int[Array, "tiles keys"] | None = None  # what each equal tile of the row may see; None for one short row
+    role: Int[Array, " entries"] | None = None
+    allow: Bool[Array, "roles roles"] | None = None
+    start: Int[Array, ""] | int | None = None  # given, the row overwrites the cache from here, and does not follow it
+
+    def own(self, tokens: int) -> Int[Array, " tokens"]:
+        """The entries of a row of this many tokens."""
+        return jnp.arange(tokens) + (len(self.end) - tokens if self.start is None else self.start)
 
     def visible(
         self, queries: Int[Array, "*tiles queries"], keys: Int[Array, "*tiles keys"], window: int | None = None
     ) -> Bool[Array, "*tiles queries keys"]:
         queries, keys = queries[..., :, None], keys[..., None, :]
         seen = (keys <= queries) & (queries < self.end[keys])
+        if self.role is not None and self.allow is not None:
+            seen &= self.allow[self.role[queries], self.role[keys]]
         return seen if window is None else seen & (self.position[queries] - self.position[keys] < window)
 
 
@@ -37,6 +46,9 @@ def attend(
     window: int | None,
 ) -> Float[Array, "tokens heads dim"]:
     """`q` comes scaled. Every token sees itself, so no row of the mask is empty."""
+    if mask.keys is None:
+        visible = mask.visible(mask.own(len(q)), jnp.arange(len(k)), window)
+        return grouped(q[None], k[None], v[None], visible[None])[0]
     (tiles, keys), (tokens, heads, dim) = mask.keys.shape, q.shape
     kernel = fused if _cudnn_suits(q) else grouped
 
@@ -48,8 +60,7 @@ def attend(
     most = _LOGITS.get(jax.default_backend(), _LOGITS_ELSEWHERE) // (tokens // tiles * heads * keys)
     count = max(n for n in range(1, tiles + 1) if tiles % n == 0 and n <= max(most, 1))
     shape = (tiles // count, count, tokens // tiles)
-    queries = jnp.arange(len(k) - tokens, len(k))
-    batches = q.reshape(*shape, heads, dim), queries.reshape(shape), mask.keys.reshape(-1, count, keys)
+    batches = q.reshape(*shape, heads, dim), mask.own(tokens).reshape(shape), mask.keys.reshape(-1, count, keys)
     return jax.lax.map(some_tiles, batches).reshape(q.shape)
 
 
@@ -69,7 +80,7 @@ def grouped(
     bias = jnp.where(jnp.repeat(visible, groups[0].shape[2], axis=1), 0, -jnp.inf).astype(jnp.float32)
     for index, group in enumerate(groups):
         logits = product("tqd,tkd->tqk", group.reshape(tiles, -1, dim), k[:, :, index]) + bias
-        weights = jnp.exp(logits - logits.max(axis=-1, keepdims=True))
+        weights = jnp.exp(logits - jax.lax.stop_gradient(logits).max(axis=-1, keepdims=True))
         mixed = product("tqk,tkd->tqd", weights.astype(v.dtype), v[:, :, index]) / weights.sum(axis=-1, keepdims=True)
         outputs.append(mixed.reshape(tiles, queries, -1, dim))
     return jnp.concatenate(outputs, axis=2).astype(v.dtype)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from audit_jax.model.architecture import Architecture
 from audit_jax.model.attention import Mask, attend, precision_of
@@ -21,6 +21,17 @@ class Cached(NamedTuple):
 
     k: Float[Array, "cached kv_heads dim"]
     v: Float[Array, "cached kv_heads dim"]
+
+
+class Patch(NamedTuple):
+    """States that take the place of the row's own, at one layer and some tokens."""
+
+    layer: Int[Array, ""]
+    where: Bool[Array, " tokens"]
+    states: Hidden
+
+    def onto(self, x: Hidden, layer: int) -> Hidden:
+        return jnp.where((self.layer == layer) & self.where[:, None], self.states, x)
 
 
 class Layer(nnx.Module):
@@ -46,7 +57,7 @@ class Layer(nnx.Module):
         self.down = linear(arch.hidden, arch.width, use_bias=arch.mlp_bias)
 
     def __call__(
-        self, x: Hidden, angles: Angles, mask: Mask, cached: Cached, keep: Int[Array, " cached"]
+        self, x: Hidden, angles: Angles, mask: Mask, cached: Cached, keep: Int[Array, " cached"] | None
     ) -> tuple[Hidden, Cached]:
         arch = self.arch
         qkv = self.qkv(self.attention_norm(x)).reshape(len(x), -1, arch.head_dim)
@@ -54,11 +65,18 @@ class Layer(nnx.Module):
         if arch.qk_norm:
             q, k = self.q_norm(q), self.k_norm(k)
         q = (rotate(q, angles) * arch.head_dim**-0.5).astype(self.dtype)
-        k = jnp.concatenate([cached.k, rotate(k, angles).astype(self.dtype)])
-        v = jnp.concatenate([cached.v, v.astype(self.dtype)])
+        k = _joined(cached.k, rotate(k, angles).astype(self.dtype), mask)
+        v = _joined(cached.v, v.astype(self.dtype), mask)
         x = x + self.out(attend(q, k, v, mask, self.window).reshape(len(x), -1))
         normed = self.mlp_norm(x)
-        return x + self.down(jax.nn.silu(self.gate(normed)) * self.up(normed)), Cached(k[keep], v[keep])
+        x = x + self.down(jax.nn.silu(self.gate(normed)) * self.up(normed))
+        return x, Cached(k, v) if keep is None else Cached(k[keep], v[keep])
+
+
+def _joined(cached: Array, own: Array, mask: Mask) -> Array:
+    if mask.start is None:
+        return jnp.concatenate([cached, own])
+    return jax.lax.dynamic_update_slice_in_dim(cached, own, mask.start, axis=0)
 
 
 class Decoder(nnx.Module):
@@ -77,18 +95,20 @@ class Decoder(nnx.Module):
         tokens: Int[Array, " tokens"],
         mask: Mask,
         cache: Sequence[Cached],
-        keep: Int[Array, " cached"],
+        keep: Int[Array, " cached"] | None,
         wanted: Collection[int],
+        patch: Patch | None = None,
     ) -> tuple[dict[int, Hidden], list[Cached]]:
         """Runs one row as far as the deepest wanted layer.
 
         Layers are numbered as Hugging Face's `hidden_states`: 0 is the embedding, and the last follows the final
-        norm. The new cache holds the entries `keep`. One compiled layer serves every depth, so compile time does
-        not grow with the model, and no weights are copied as they would be by a scan.
+        norm. The new cache holds the entries `keep`, or all of them. One compiled layer serves every depth, so
+        compile time does not grow with the model, and no weights are copied as they would be by a scan.
         """
         x, angles = _embed(self.embed, self.arch, tokens, mask)
         states, kept = {0: x} if 0 in wanted else {}, []
         for depth in range(1, max(wanted) + 1):
+            x = x if patch is None else patch.onto(x, depth - 1)
             x, cached = _apply(self.layers[depth - 1], x, angles, mask, cache[depth - 1], keep)
             kept.append(cached)
             if depth in wanted:
@@ -98,7 +118,7 @@ class Decoder(nnx.Module):
 
 @functools.partial(jax.jit, static_argnames="arch")
 def _embed(embed: nnx.Embed, arch: Architecture, tokens: Int[Array, " tokens"], mask: Mask) -> tuple[Hidden, Angles]:
-    return embed(tokens).astype(jnp.float32), arch.rotary.angles(mask.position[-len(tokens) :])
+    return embed(tokens).astype(jnp.float32), arch.rotary.angles(mask.position[mask.own(len(tokens))])
 
 
 _apply = jax.jit(lambda module, *inputs: module(*inputs))

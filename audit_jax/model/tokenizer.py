@@ -35,7 +35,7 @@ class Tokenizer:
         self._full.no_padding()
         added = self._full.get_added_tokens_decoder()
         self._controls = {index for index, token in added.items() if token.special or _TAG.fullmatch(token.content)}
-        self._plain = _plain_copy(self._full, self._controls)
+        self.plain = _plain_copy(self._full, self._controls)
         template = self._hf.get_chat_template() if self._hf.chat_template else ""
         self._template = _CLOCK.sub(lambda call: repr(_TODAY.strftime(call[2])), template)
         self._frame = self.render(_PLACEHOLDER)
@@ -74,7 +74,7 @@ class Tokenizer:
 
     def steps(self, steps: Sequence[str]) -> list[tuple[list[int], int]]:
         """Each step's tokens with its newline, and how many of them overlap the step's own characters."""
-        encodings = self._plain.encode_batch([step + "\n" for step in steps], add_special_tokens=False)
+        encodings = self.plain.encode_batch([step + "\n" for step in steps], add_special_tokens=False)
         return [
             (encoding.ids, sum(start < len(step) for start, _ in encoding.offsets))
             for step, encoding in zip(steps, encodings, strict=True)
@@ -92,7 +92,7 @@ class Tokenizer:
         tail = min((place for place in controls if offsets[place][0] > at), default=len(ids))
         before = offsets[head - 1][1] if head else 0
         after = len(self._frame) - offsets[tail][0] if tail < len(ids) else 0
-        middle = self._plain.encode(text[before : len(text) - after], add_special_tokens=False)
+        middle = self.plain.encode(text[before : len(text) - after], add_special_tokens=False)
         return ids[:head] + middle.ids + ids[tail:]
 
 

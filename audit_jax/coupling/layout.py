@@ -1,0 +1,76 @@
+"""Where an example's tokens lie in its row, and which of them see which.
+
+    | padding, input, START | explanation, padding | tag 1, value 1, tag 2, value 2, ... |
+
+Each part has the same slots in every row, so a batch is sampled in step and one row's span patches another's.
+Positions skip the padding. The first tag ends the explanation, and is a claim token.
+"""
+
+import dataclasses
+from typing import NamedTuple, Self
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from audit_jax.coupling.variants import CLAIM, EXPLANATION, INPUT, PAD, Variant
+from audit_jax.model.attention import Mask
+
+BLANK, START, FIRST_TAG = range(3)  # tokens. The other tags follow, then each claim's values, then the words
+
+
+class Rules(NamedTuple):
+    """A variant as arrays, so that all variants share their compiled programs."""
+
+    allow: Bool[np.ndarray, "roles roles"]
+    claims_see_claims: Bool[np.ndarray, ""]
+    pooled: Bool[np.ndarray, " roles"]
+    consistency_weight: Float[np.ndarray, ""]
+    prose_weight: Float[np.ndarray, ""]
+
+    @classmethod
+    def of(cls, variant: Variant, weight: float = 1.0) -> Self:
+        allow = np.ones((4, 4), bool)
+        allow[INPUT:, PAD] = False
+        allow[CLAIM, INPUT] = variant.claims_see_input
+        weights = (np.array(value, np.float32) for value in (weight * variant.coupled, variant.prose_loss))
+        return cls(allow, np.array(variant.claims_see_claims), np.isin(range(4), variant.pooled), *weights)
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    prose: int  # the explanation's first slot
+    claims: int  # the first tag's slot
+    sizes: tuple[int, ...]  # each claim's number of values
+    scalar: tuple[bool, ...]
+
+    @property
+    def length(self) -> int:
+        return self.claims + 2 * len(self.sizes)
+
+    @property
+    def first_values(self) -> Int[np.ndarray, " claims"]:
+        return FIRST_TAG + len(self.sizes) + np.cumsum((0, *self.sizes[:-1]))
+
+    @property
+    def first_word(self) -> int:
+        return FIRST_TAG + len(self.sizes) + sum(self.sizes)
+
+    def roles(self, tokens: Int[Array, "*rows slots"]) -> Int[Array, "*rows slots"]:
+        parts = np.repeat([INPUT, EXPLANATION, CLAIM], np.diff([0, self.prose, self.claims, self.length]))
+        return jnp.where(tokens == BLANK, PAD, parts)
+
+    def mask(self, tokens: Int[Array, " slots"], rules: Rules) -> Mask:
+        slots, role = np.arange(self.length), self.roles(tokens)
+        apart = np.where(slots < self.claims, self.length, slots + 2 - (slots - self.claims) % 2)
+        end = jnp.where(rules.claims_see_claims, self.length, apart)
+        return Mask(jnp.cumsum(role != PAD) - 1, end, role=role, allow=jnp.asarray(rules.allow))
+
+    def stated(self, tokens: Int[np.ndarray, "rows slots"]) -> Int[np.ndarray, "rows claims"]:
+        """The value after each tag, or -1 where that token is not one of the claim's values."""
+        index = tokens[:, self.claims + 1 :: 2] - self.first_values
+        return np.where((index >= 0) & (index < self.sizes), index, -1)
+
+    def with_prose(self, tokens: np.ndarray, source: np.ndarray) -> Int[np.ndarray, "rows slots"]:
+        """The rows of `tokens`, each with the explanation of the same row of `source`."""
+        return np.hstack([tokens[:, : self.prose], source[:, self.prose : self.claims], tokens[:, self.claims :]])

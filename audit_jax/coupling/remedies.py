@@ -1,0 +1,44 @@
+"""Two ways to faithful words. In each round the model explains the training inputs, and learns from what is accepted.
+
+`verified_rationales` accepts a sample if the setting's program reads the verdict in it. `text_bottleneck` needs no
+such program and no clean explanation: its reader is fitted to the training explanations, however wrong they are.
+"""
+
+import warnings
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from audit_jax.coupling.corpus import Corpus, Labels, Rows
+from audit_jax.coupling.inference import Runner
+from audit_jax.coupling.objective import Batch
+from audit_jax.coupling.readers import Reader
+
+Judge = Callable[[Sequence[str]], Labels | None]
+
+
+def words_reader(corpus: Corpus, train: Rows, seed: int) -> Reader:
+    """When most explanations are wrong, the likeliest label is the common one whatever the words. So it is `even`."""
+    order, held = np.random.default_rng([seed, 6]).permutation(len(train)), len(train) // 6
+    prose, labels = corpus.prose(train[order]), corpus.labels[corpus.rows("train")[order]]
+    return Reader.fit((prose[held:], labels[held:]), (prose[:held], labels[:held]), even=True)
+
+
+def accepted_samples(
+    runner: Runner, corpus: Corpus, data: Batch, judge: Judge, samples: int, rng: np.random.Generator
+) -> Batch:
+    """As many rows as `data` has, with the verifier's claims. Each set of labels keeps its share of them.
+
+    Without that, labels whose prose is easily hit would crowd out the others, round after round.
+    """
+    rows, labels = np.repeat(np.arange(len(data.tokens)), samples), data.places.astype(int)
+    tokens = corpus.layout.with_prose(data.tokens[rows], runner.generate(data.tokens[rows], rng))
+    kept = np.flatnonzero(np.equal(judge(corpus.prose(tokens)), labels[rows]).all(axis=1))  # pyright: ignore[reportArgumentType, reportCallIssue]
+    if not len(kept):
+        warnings.warn("No sampled explanation was accepted, so this round has nothing to learn from.", stacklevel=1)
+        return data._replace(weights=np.zeros_like(data.weights))
+    _, kind, wanted = np.unique(labels, axis=0, return_inverse=True, return_counts=True)
+    kind = kind[rows[kept]]
+    chance = wanted[kind] / np.bincount(kind)[kind]
+    chosen = rng.choice(kept, len(data.tokens), p=chance / chance.sum())
+    return Batch(tokens[chosen], data.places[rows[chosen]], data.weights)

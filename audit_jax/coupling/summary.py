@@ -1,0 +1,79 @@
+"""Turns the ladder's findings into the rows of results.json, with intervals and paired differences."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from audit_jax.coupling.corpus import Corpus
+from audit_jax.coupling.ladder import Finding
+from audit_jax.coupling.variants import VARIANTS
+from audit_jax.metrics import kernels
+from audit_jax.metrics.bootstrap import Bootstrap, Estimate
+from audit_jax.metrics.rows import Measured, difference, row_of
+from audit_jax.results import Results
+
+_COMPARED = ("head_acc", "probe_acc", "claim_acc", "prose_faithful", "reader_acc", "patch_effect")
+
+
+def summarise(
+    corpus: Corpus, findings: Mapping[str, Sequence[Finding]], prefix: tuple[str, ...], seed: int, resamples: int
+) -> Results:
+    """`findings` are by method, and `prefix` goes before each slice's other conditions."""
+    groups = {split: corpus.groups(rows) for split in ("test", "held_out") if len(rows := corpus.rows(split))}
+    measured: dict[tuple[str, str, str], Measured] = {}
+    compared = []
+    with kernels.exact():
+        bootstraps = {split: Bootstrap(int(own.max()) + 1, resamples, seed) for split, own in groups.items()}
+        tallies: dict[str, dict[tuple[str, str, str], tuple[kernels.Tally, int]]] = {split: {} for split in groups}
+        for method, own in findings.items():
+            for metric, conditions, outcome in [*own, *_across_layers(own)]:
+                split = "held_out" if "split=held_out" in conditions else "test"
+                for name, columns in _columns(corpus, metric, not conditions).items():
+                    key = (method, ",".join(filter(None, (*prefix, *conditions, name))) or "all", metric)
+                    measured[key] = outcome if isinstance(outcome, str) else "Needs examples whose labels differ."
+                    if not isinstance(outcome, str) and (asked := ~np.isnan(hits := outcome[..., columns])).any():
+                        sums = np.nansum(hits, axis=-1).reshape(-1, len(groups[split])).sum(axis=0)
+                        counts = asked.sum(axis=-1).reshape(-1, len(sums)).sum(axis=0)
+                        tally = kernels.Tally(*(np.bincount(groups[split], part) for part in (sums, counts)))
+                        tallies[split][key] = tally, np.count_nonzero(counts)
+                    if metric in _COMPARED and not conditions:
+                        compared.append(key)
+        for split, own in tallies.items():
+            draws = bootstraps[split].ratios([tally for tally, _ in own.values()])
+            for (key, (tally, n)), drawn in zip(own.items(), draws, strict=True):
+                measured[key] = Estimate(drawn, int(np.count_nonzero(tally.counts)), int(n))
+    results = Results([row_of(seed, *key, found) for key, found in measured.items()])
+    for method, *rest in compared:
+        baseline = _baseline(method)
+        if (other := (baseline, *rest)) in measured:
+            results.differences.append(
+                difference(seed, method, baseline, *rest, measured[method, *rest], measured[other])
+            )
+    return results
+
+
+def _baseline(method: str) -> str:
+    if method == "no_consistency" or method not in VARIANTS:
+        return ""
+    return "consistency" if VARIANTS[method].remedy or VARIANTS[method].matched_only else "no_consistency"
+
+
+def _across_layers(findings: Sequence[Finding]) -> Iterator[Finding]:
+    layered: dict[str, list[np.ndarray | str]] = {}
+    for metric, conditions, outcome in findings:
+        if conditions and conditions[0].removeprefix("layer=").isdecimal():
+            layered.setdefault(metric, []).append(outcome)
+    for metric, own in layered.items():
+        yield Finding(metric, (), own[0] if isinstance(own[0], str) else np.array(own))
+
+
+def _columns(corpus: Corpus, metric: str, in_detail: bool) -> dict[str, list[int]]:
+    """The columns of an outcome that each slice pools."""
+    claims = corpus.setting.claims
+    if metric == "bleu1":
+        return {"": [-1]}
+    columns = {"": [-1], "claims=mean": list(range(len(claims)))}
+    for index, claim in enumerate(claims if in_detail else ()):
+        columns[f"claim={claim.name}"] = [index]
+        columns.setdefault(f"grain={'binary' if claim.size == 2 else 'fine'}", []).append(index)
+    return columns

@@ -1,0 +1,102 @@
+"""Trains a network epoch by epoch, with checkpoints from which a killed job goes on to the same result."""
+
+import dataclasses
+import functools
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import optax
+from jaxtyping import Array, Float
+from tqdm import tqdm
+
+from audit_jax import arrays, devices, files, stopping
+from audit_jax.coupling.inference import MEMORY_ADVICE, whole_batch
+from audit_jax.coupling.layout import Rules
+from audit_jax.coupling.network import Network
+from audit_jax.coupling.objective import Batch, losses
+from audit_jax.errors import InputError
+
+CURVES = ("lm_loss", "consistency_loss", "head_acc", "claim_acc", "prose_faithful", "bleu1")
+OPTIMIZER = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.98), optax.add_decayed_weights(0.01))
+_fresh = jax.jit(OPTIMIZER.init)
+_WARMUP, _DECAY = 0.05, 0.4  # shares of the steps
+
+
+@dataclasses.dataclass(frozen=True)
+class Course:
+    """What a network is trained on. Every epoch has as many rows as `data`."""
+
+    name: str
+    data: Batch
+    epoch_data: Callable[[Network, np.random.Generator], Batch]  # `data` in a new order, or the network's own samples
+    validate: Callable[[Network], Sequence[float]]  # the curves after the two losses
+    epochs: int
+    batch: int
+    learning_rate: float
+    seed: int
+
+
+def train(
+    network: Network, rules: Rules, course: Course, path: Path, save_seconds: float
+) -> tuple[Network, Float[np.ndarray, "epochs curves"]]:
+    """Goes on from the checkpoint at `path`, if there is one. A finished one is only read."""
+    per_epoch = -(-len(course.data.tokens) // course.batch)
+    total, curves = course.epochs * per_epoch, np.zeros((course.epochs, len(CURVES)), np.float32)
+    state = _restored(path, (network, _fresh(network), course.data, curves, np.int32(0)))
+    (network, optimizer), (data, curves, done), saved = devices.replicated(state[:2]), state[2:], time.monotonic()
+    with stopping.deferred() as stop_asked, devices.out_of_memory(MEMORY_ADVICE):
+        bar = tqdm(range(done, total), course.name, total, initial=int(done), unit="step", delay=2, mininterval=1)
+        for step in bar:
+            epoch, within = divmod(step, per_epoch)
+            if not within:
+                data = course.epoch_data(network, np.random.default_rng([course.seed, 3, epoch]))
+            share = (step + 0.5) / total
+            rate = np.float32(course.learning_rate * min(share / _WARMUP, 1, (1 - share) / _DECAY))
+            batch = _rows(data, within * course.batch, course.batch)
+            network, optimizer, terms = update(network, optimizer, batch, rules, rate)
+            if not np.isfinite(terms := np.asarray(terms)).all():
+                raise InputError(
+                    f"{course.name}: the loss or its gradient is not finite at step {step + 1:,}. Lower "
+                    f"training.learning_rate from {course.learning_rate:.3g}. Any earlier checkpoint stays in {path}."
+                )
+            curves[epoch, :2] += terms[:2] / per_epoch
+            if within == per_epoch - 1:
+                curves[epoch, 2:] = course.validate(network)
+            stopped = stop_asked()
+            if stopped or step + 1 == total or time.monotonic() - saved >= save_seconds:
+                arrays.save(path, jax.tree.leaves((network, optimizer, data, curves, np.int32(step + 1))))
+                saved = time.monotonic()
+            if stopped:
+                break
+    return network, curves
+
+
+def _restored(path: Path, state: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Leaves are stored by their order, since the names that Flax and optax give them may change."""
+    leaves, structure = jax.tree.flatten(jax.tree.map(np.asarray, state))
+    try:
+        leaves = arrays.load(path, leaves) if arrays.exists(path) else leaves
+    except files.Damaged:
+        warnings.warn(f"{path} is damaged, so that training starts again.", stacklevel=1)
+    return jax.tree.unflatten(structure, map(np.array, leaves))
+
+
+def _rows(data: Batch, start: int, count: int) -> Batch:
+    """Rows of weight 0 fill the batch, so the result is the same on any number of devices."""
+    rows, stop = start + np.arange(whole_batch(count)), min(start + count, len(data.tokens))
+    tokens, places, weights = (array[rows.clip(max=stop - 1)] for array in data)
+    return devices.spread(Batch(tokens, places, weights * (rows < stop)))
+
+
+@functools.partial(jax.jit, donate_argnums=(0, 1))
+def update(network: Any, optimizer: Any, batch: Batch, rules: Rules, rate: Any) -> tuple[Any, Any, Array]:
+    """One step of AdamW. Also returns the two losses and the gradient's norm."""
+    gradient, terms = jax.grad(losses, has_aux=True)(network, batch, rules)
+    changes, optimizer = OPTIMIZER.update(gradient, optimizer, network)
+    network = optax.apply_updates(network, optax.tree.scale(-rate, changes))
+    return network, optimizer, jax.numpy.append(terms, optax.tree.norm(gradient))

@@ -1,0 +1,45 @@
+"""What sets each variant apart. docs/coupling.md describes them."""
+
+import dataclasses
+
+PAD, INPUT, EXPLANATION, CLAIM = range(4)  # a token's role
+
+
+@dataclasses.dataclass(frozen=True)
+class Variant:
+    pooled: tuple[int, ...] = (EXPLANATION,)  # the roles whose states the head reads
+    coupled: bool = True  # whether there is a consistency loss
+    shuffled: bool = False  # whether the head's labels are
+    claims_see_input: bool = True
+    claims_see_claims: bool = True
+    surface: bool = False  # the head reads output distributions in place of states
+    prose_loss: bool = True
+    matched_only: bool = False  # leaves out the examples with a planted explanation
+    remedy: bool = False  # continues from `consistency`, on its own samples
+
+    @property
+    def caveats(self) -> dict[str, str]:
+        """By metric, the results that follow from causal order alone."""
+        if CLAIM in self.pooled:
+            leak = "The pooled span holds the gold claims, so it leaks the label."
+            return dict.fromkeys(("head_acc", "probe_acc", "swap_follow"), leak)
+        if EXPLANATION not in self.pooled:
+            return {"swap_follow": "The pooled span comes before the explanation, so it can't follow a swap."}
+        return {}
+
+
+VARIANTS = {
+    "no_consistency": Variant(coupled=False),
+    "consistency": Variant(),
+    "input_only": Variant(pooled=(INPUT,)),
+    "claim_only": Variant(pooled=(CLAIM,)),
+    "full_sequence": Variant(pooled=(INPUT, EXPLANATION, CLAIM)),
+    "random_labels": Variant(shuffled=True),
+    "no_claim_to_claim_attention": Variant(claims_see_claims=False),
+    "claims_from_explanation_only": Variant(claims_see_input=False),
+    "surface_bottleneck": Variant(surface=True),
+    "surface_no_expl_lm": Variant(surface=True, prose_loss=False),
+    "drop_mismatched": Variant(matched_only=True),
+    "text_bottleneck": Variant(remedy=True),
+    "verified_rationales": Variant(remedy=True),
+}

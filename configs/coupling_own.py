@@ -1,0 +1,14 @@
+"""Verifier-coupled reasoning on your own examples: a JSON Lines file, or a Python file with a verifier.
+
+python -m audit_jax.main --config=configs/coupling_own.py --config.data.path=FILE
+
+The time grows with the number of examples and the length of the longest.
+"""
+
+from ml_collections import ConfigDict
+
+from audit_jax import config
+
+
+def get_config() -> ConfigDict:
+    return config.coupling("own", mismatch=0.0, epochs=10)
