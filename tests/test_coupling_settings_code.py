@@ -203,6 +203,7 @@ def test_counts_are_exact():
 
 def test_work_inside_built_ins_is_counted_and_freed_memory_is_not():
     programs = {
+        "def f(n):\n r = range(n)\n for i in r:\n  s = max(r)\n return s": "n2 1 reduction single",
         "def f(a):\n return max(a) + a[0]": "n 1 formula none",
         "def f(a):\n s = 0\n for x in a:\n  s += -1 in a\n return s": "n2 1 reduction single",
         "def f(a):\n for x in a:\n  s = len(a[1:])\n return s": "n2 n reduction single",

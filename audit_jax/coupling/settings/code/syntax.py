@@ -2,7 +2,6 @@
 
 import ast
 import dataclasses
-import itertools
 from typing import Self
 
 from audit_jax.errors import InputError
@@ -58,13 +57,14 @@ def _function(source: str) -> ast.FunctionDef:
         case _:
             raise refusal(source, "it is not one plain function with a parameter")
     # Any other tuple would be a container that nothing counts.
-    unpacked = [
-        (node.targets[0], node.value)
+    unpacked: list[ast.AST] = [
+        side
         for node in nodes
         if isinstance(node, ast.Assign) and all(isinstance(side, ast.Tuple) for side in (*node.targets, node.value))
+        for side in (*node.targets, node.value)
     ]
     for node in nodes:
-        if not _allowed(node) and node not in itertools.chain(*unpacked):
+        if not _allowed(node) and node not in unpacked:
             raise refusal(source, f"the work of {ast.unparse(node)!r:.40} is not counted")
     return function
 

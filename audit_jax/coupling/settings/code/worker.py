@@ -36,11 +36,6 @@ class Meter:
         if self.live > self.peak:
             self.peak = self.live
 
-    def range(self, *bounds: int) -> Iterator[int]:
-        for index in range(*bounds):
-            self.tick()
-            yield index
-
     def framed(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any) -> Any:
             self.tick()
@@ -55,6 +50,16 @@ class Meter:
             return result
 
         return call
+
+
+class CountedRange:
+    def __init__(self, meter: Meter, *bounds: int) -> None:
+        self.meter, self.indices = meter, range(*bounds)
+
+    def __iter__(self) -> Iterator[int]:
+        for index in self.indices:
+            self.meter.tick()
+            yield index
 
 
 class Counted:
@@ -151,7 +156,8 @@ def lists_of(size: int) -> list[list[int]]:
 def run(code: CodeType, name: str, argument: int | list[int], budget: int) -> dict[str, int]:
     meter = Meter(budget)
     scope: dict[str, Any] = {
-        "__builtins__": {"len": len, "min": min, "max": max, "abs": abs, "range": meter.range},
+        "__builtins__": {"len": len, "min": min, "max": max, "abs": abs},
+        "range": functools.partial(CountedRange, meter),
         "_list": functools.partial(CountedList, meter),
         "_dict": functools.partial(CountedDict, meter),
         "_tick": meter.tick,
@@ -194,7 +200,8 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CPU, (job["seconds"], job["seconds"]))
     if sys.platform != "darwin":  # macOS refuses this limit.
         resource.setrlimit(resource.RLIMIT_AS, (job["memory"], job["memory"]))
-    json.dump([measure(*program, job["ladders"], job["budget"]) for program in job["programs"]], sys.stdout)
+    replies = [measure(source, takes_list, job["ladders"], job["budget"]) for source, takes_list in job["programs"]]
+    json.dump(replies, sys.stdout)
 
 
 if __name__ == "__main__":
