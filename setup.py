@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from setuptools import find_packages, setup
+from setuptools import find_namespace_packages, setup
 
 HERE = Path(__file__).parent
 
@@ -12,13 +12,18 @@ setup(
     long_description=(HERE / "README.md").read_text("utf-8"),
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
-    packages=find_packages(include=["audit_jax*"]),
-    package_data={"audit_jax.report": ["*.json", "*.html", "*.css", "*.tex", "*.j2", "templates/*"]},
+    # configs/ is installed inside the package, where audit_jax.config_files looks for it.
+    packages=[*find_namespace_packages(include=["audit_jax", "audit_jax.*"]), "audit_jax.configs"],
+    package_dir={"audit_jax.configs": "configs"},
+    package_data={"": ["*"]},
+    entry_points={"console_scripts": ["audit-jax = audit_jax.main:command"]},
+    extras_require={"cuda": ["jax[cuda12]"], "tpu": ["jax[tpu]"]},
     # The versions that are tested are pinned in requirements.txt.
     install_requires=[
         "absl-py>=2.1",
         "filelock>=3.13",
         "flax>=0.12.8",
+        "gcsfs>=2025.9",
         "huggingface_hub>=1.0",
         "jax>=0.10.2",
         "jaxtyping>=0.3",
@@ -38,5 +43,6 @@ setup(
         "tokenizers>=0.22",
         "tqdm>=4.66",
         "transformers>=5.0",
+        "universal-pathlib>=0.3",
     ],
 )
