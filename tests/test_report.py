@@ -21,8 +21,9 @@ from audit_jax.metrics.audit import Auditor
 from audit_jax.metrics.seeds import across_seeds
 from audit_jax.pool import Pool
 from audit_jax.records import Trace
-from audit_jax.report import examples, page, paper
-from audit_jax.report.run import load
+from audit_jax.report import examples, page
+from audit_jax.report.audit import paper
+from audit_jax.report.loading import load
 from audit_jax.report.table import Line, Number, Table
 from audit_jax.results import Results
 from audit_jax.worlds import integrity, synthetic
@@ -81,6 +82,7 @@ def finish(folder, settings, seeds):
     each = []
     for seed, (pool, scores, sweep, facts) in enumerate(seeds):
         each.append(Auditor(pool, "local_validity", 100, seed).run(scores, sweep))
+        files.write_json(folder / f"seed{seed}/identity.json", {})
         outputs.finish_seed(folder / f"seed{seed}", seed, pool, scores, each[-1], facts)
     results = across_seeds(each)
     results.provenance["config"] = settings.to_dict()

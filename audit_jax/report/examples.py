@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from audit_jax.pool import UNKNOWN, Pool
+from audit_jax.report.table import clipped
 
 COUNT = 3
 MAX_PROMPT, MAX_STEP, MAX_STEPS = 2000, 500, 20
@@ -22,7 +23,7 @@ def choose(pool: Pool, scores: Mapping[str, Float[np.ndarray, " steps"]]) -> dic
         position, label = int(pool.position[index]), int(pool.label[index])
         return {
             "number": position + 1,
-            "text": _clipped(pool.traces[pool.trace[index]].steps[position], MAX_STEP),
+            "text": clipped(pool.traces[pool.trace[index]].steps[position], MAX_STEP),
             "label": None if label == UNKNOWN else label,
             "scores": [float(values[index]) for values in scores.values()],
             "shades": [_shade(values[index], ordered[method]) for method, values in scores.items()],
@@ -30,8 +31,8 @@ def choose(pool: Pool, scores: Mapping[str, Float[np.ndarray, " steps"]]) -> dic
 
     def trace(index: int, steps: range) -> dict[str, Any]:
         own = pool.traces[index]
-        facts = {"id": own.id and _clipped(own.id, MAX_STEP), "outcome": own.outcome, "length": len(own.steps)}
-        return facts | {"prompt": _clipped(own.prompt, MAX_PROMPT), "steps": [step(one) for one in steps]}
+        facts = {"id": own.id and clipped(own.id, MAX_STEP), "outcome": own.outcome, "length": len(own.steps)}
+        return facts | {"prompt": clipped(own.prompt, MAX_PROMPT), "steps": [step(one) for one in steps]}
 
     def around_first_error(index: int) -> range:
         start, end = pool.offsets[index : index + 2]
@@ -61,10 +62,3 @@ def _shade(score: float, ordered: Float[np.ndarray, " steps"]) -> float:
     if ordered[0] < 0 or ordered[-1] > 1:
         score = float(ordered.searchsorted(score, "left") + ordered.searchsorted(score, "right")) / (2 * len(ordered))
     return round(float(score), 3)
-
-
-def _clipped(text: str, most: int) -> str:
-    """Keeps both ends: a prompt's question and a step's result come last."""
-    if len(text) <= most:
-        return text
-    return f"{text[: most // 2]} [{len(text) - most:,} characters left out] {text[-most // 2 :]}"

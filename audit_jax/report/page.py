@@ -1,7 +1,6 @@
 """Writes report.html, with its figures as PDF and its tables as CSV and LaTeX."""
 
 import base64
-import difflib
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,9 +9,12 @@ from typing import Any
 import jinja2
 
 from audit_jax import files
-from audit_jax.report import figures, paper, tables, words
-from audit_jax.report.run import load
-from audit_jax.report.table import Number, visible
+from audit_jax.report import tables
+from audit_jax.report.audit import content as audit
+from audit_jax.report.audit.run import Audit
+from audit_jax.report.coupling import content as coupling
+from audit_jax.report.loading import load
+from audit_jax.report.table import Number, clipped, visible
 
 PAGE = "report.html"
 _SIGNATURE = b'<meta name="generator" content="audit_jax">'
@@ -21,17 +23,18 @@ _LINK = re.compile(rb'href="((?:figures|tables)/[\w-]+\.(?:pdf|csv|tex))"')
 
 def write(runs: Sequence[Path], folder: Path) -> None:
     """Puts the run folders `runs` on one page in `folder`. The same results give the same bytes."""
-    loaded = load(runs)
-    numbered = paper.tables(loaded)
-    parts = [{"run": run, "tables": tables.of(run), "figures": figures.of(run)} for run in loaded]
+    loaded: Any = load(runs)
+    kind = audit if isinstance(loaded[0], Audit) else coupling
+    shown = kind.of(loaded)
+    parts = shown["parts"]
     contents = {"tables/rows.csv": tables.every_row(loaded).encode()}
-    for table in (*numbered.values(), *(table for part in parts for table in part["tables"].values())):
+    for table in (*shown["shared"].values(), *(table for part in parts for table in part["tables"].values())):
         contents |= {
             f"tables/{table.name}.csv": table.csv().encode(),
             f"tables/{table.name}.tex": table.latex().encode(),
         }
     contents |= {f"figures/{one.name}.pdf": one.drawing.pdf for part in parts for one in part["figures"].values()}
-    contents[PAGE] = _template().render(parts=parts, numbered=numbered, paper=paper, words=words).encode()
+    contents[PAGE] = _template(kind.TEMPLATE).render(shown, several=len(loaded) > 1, first=loaded[0]).encode()
     earlier = (
         {name.decode() for name in _LINK.findall((folder / PAGE).read_bytes())} if is_page(folder / PAGE) else set()
     )
@@ -47,7 +50,7 @@ def is_page(path: Path) -> bool:
     return path.is_file() and _SIGNATURE in path.read_bytes()
 
 
-def _template() -> jinja2.Template:
+def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -56,14 +59,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
         finalize=lambda value: visible(value, keep="\n\t") if type(value) is str else value,
     )
-    helpers: dict[str, Any] = {"Number": Number, "isinstance": isinstance, "zip": zip, "changes": _changes}
+    helpers: dict[str, Any] = {"Number": Number, "isinstance": isinstance, "zip": zip, "clipped": clipped}
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     environment.globals.update(helpers)
-    return environment.get_template("page.html")
-
-
-def _changes(text: str, other: str) -> list[tuple[str, bool]]:
-    """The text in pieces, each with whether the other text lacks it."""
-    own, theirs = (re.findall(r"\w+\s*|\W\s*", one) for one in (text, other))
-    edits = difflib.SequenceMatcher(None, own, theirs).get_opcodes()
-    return [("".join(own[start:end]), edit != "equal") for edit, start, end, _, _ in edits if start < end]
+    return environment.get_template(name)

@@ -18,7 +18,6 @@ from audit_jax.report.table import Number, spelled, visible
 INK, GREY, FAINT = "#1f2933", "#66707a", "#e1e4e8"
 COLOURS = ("#8a6bb1", "#d1780f", "#0b6aa8", "#1a9470")
 _WIDTH, _ROW = 360, 14  # in points, as are all positions here
-_LONGEST_LABEL = 18
 _STYLE: Any = {
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
@@ -39,12 +38,25 @@ class Point:
     label: str
     number: Number
     colour: str
-    published: Number | None = None
+    beside: Number | None = None  # drawn as a hollow diamond
+
+    @property
+    def starred(self) -> bool:
+        """Whether a note qualifies its value."""
+        return bool(self.number.note) and self.number.value is not None
 
 
-def forest(groups: Mapping[str, Sequence[Point]], ticks: Sequence[float], mark: float, legend: str) -> Drawing:
-    """One row for each point, with its interval and value. A dashed line is drawn at `mark`."""
-    left, right = 116, _WIDTH - 46
+Panels = Mapping[str, Mapping[str, Sequence[Point]]]  # by title, then by method
+
+
+def forest(
+    groups: Mapping[str, Sequence[Point]], ticks: Sequence[float], mark: float | None, legend: str, longest: int = 18
+) -> Drawing:
+    """One row for each point, with its interval and value. A dashed line is drawn at `mark`.
+
+    A label of more than `longest` characters loses its middle.
+    """
+    left, right = 26 + 5 * longest, _WIDTH - 46
     top = 34 + _ROW * sum(len(points) + 1.3 for points in groups.values())
 
     def x(value: float) -> float:
@@ -61,12 +73,11 @@ def forest(groups: Mapping[str, Sequence[Point]], ticks: Sequence[float], mark: 
             sheet.text(4, y, title, size=10.5)
             for point in points:
                 y -= _ROW
-                number, label = point.number, sheet.drawable(point.label)
-                short = label if len(label) <= _LONGEST_LABEL else f"{label[:8]}…{label[-9:]}"
-                sheet.text(10, y, short, color=GREY)
-                sheet.text(_WIDTH - 4, y, number.text, ha="right")
-                if point.published and point.published.value is not None:
-                    sheet.line([x(point.published.value)], [y + 3], color=INK, marker="D", ms=6, mfc="none", mew=0.8)
+                number = point.number
+                sheet.text(10, y, sheet.shortened(point.label, longest), color=GREY)
+                sheet.text(_WIDTH - 4, y, "*" * point.starred + number.text, ha="right")
+                if point.beside and point.beside.value is not None:
+                    sheet.line([x(point.beside.value)], [y + 3], color=INK, marker="D", ms=6, mfc="none", mew=0.8)
                 if number.low is not None and number.high is not None:
                     sheet.line([x(number.low), x(number.high)], [y + 3] * 2, color=point.colour, lw=1.6)
                 if number.value is not None:
@@ -75,13 +86,15 @@ def forest(groups: Mapping[str, Sequence[Point]], ticks: Sequence[float], mark: 
         return sheet.drawing()
 
 
-def curves(layers: Sequence[int], panels: Mapping[str, Mapping[str, Sequence[Point]]]) -> Drawing:
-    """One panel above another, with a curve over the layers for each method."""
+def curves(axis: str, ticks: Mapping[Any, str], panels: Panels) -> Drawing:
+    """One panel above another, with a curve for each method. `ticks` gives each point a place and a label."""
     left, right, height, gap = 36, _WIDTH - 14, 76, 34
     colours = {name: points[0].colour for panel in panels.values() for name, points in panel.items()}
-    legend = 12 * ((len(colours) + 2) // 3)
+    across = 3 if max(map(len, colours)) <= 16 else 2
+    legend = 12 * math.ceil(len(colours) / across)
     top = legend + 42 + len(panels) * (height + gap)
-    xs = [left + 10 + (right - left - 20) * (n - layers[0]) / max(layers[-1] - layers[0], 1) for n in layers]
+    first, reach = min(ticks), max(ticks) - min(ticks) or 1
+    xs = [left + 14 + (right - left - 24) * (place - first) / reach for place in ticks]
     with _sheet(top) as sheet:
         for index, (title, panel) in enumerate(panels.items(), 1):
             base = top - index * (height + gap)
@@ -102,14 +115,15 @@ def curves(layers: Sequence[int], panels: Mapping[str, Mapping[str, Sequence[Poi
                     ys = [math.nan if y is None else base + height * (y - low) / (high - low) for y in values]
                     sheet.line(at, ys, color=colours[name], **style)
         last = -_WIDTH
-        for x, layer in zip(xs, layers, strict=True):
+        for x, label in zip(xs, ticks.values(), strict=True):
             if x - last > 22:
-                sheet.text(last := x, legend + 26, str(layer), ha="center", color=GREY)
-        sheet.text(4, legend + 26, "Layer", color=GREY)
+                sheet.text(last := x, legend + 30, label, ha="center", color=GREY)
+        sheet.text((left + right) / 2, legend + 18, axis, ha="center", color=GREY)
         for index, (name, colour) in enumerate(colours.items()):
-            x, y = left + 105 * (index % 3), legend + 4 - 12 * (index // 3)
+            x, y = 10 + (_WIDTH - 10) / across * (index % across), legend - 6 - 12 * (index // across)
             sheet.line([x, x + 8], [y + 3] * 2, color=colour, lw=2)
-            sheet.text(x + 12, y, name)
+            starred = any(point.starred for panel in panels.values() for point in panel.get(name, ()))
+            sheet.text(x + 12, y, sheet.shortened(name, 28) + "*" * starred)
         return sheet.drawing()
 
 
@@ -136,6 +150,10 @@ class _Sheet:
 
     def drawable(self, text: str) -> str:
         return "".join(c if self.font.get_char_index(ord(c)) else spelled(c) for c in visible(text))
+
+    def shortened(self, text: str, longest: int) -> str:
+        text = self.drawable(text)
+        return text if len(text) <= longest else f"{text[: longest // 2 - 1]}…{text[-longest // 2 :]}"
 
     def drawing(self) -> Drawing:
         svg, pdf = io.BytesIO(), io.BytesIO()

@@ -12,7 +12,7 @@ from typing import Any
 
 @dataclasses.dataclass(frozen=True)
 class Number:
-    """A value with its interval, if it has one; or no value, and a note that says why."""
+    """A value with its interval, if it has one. The note says why there is no value, or qualifies it."""
 
     value: float | None
     low: float | None = None
@@ -54,7 +54,7 @@ class Table:
     def marks(self) -> dict[str, str]:
         """Each distinct note's mark: letters, which can't be taken for a value."""
         cells = (cell for line in self.lines for cell in line.cells)
-        notes = dict.fromkeys(cell.note for cell in cells if isinstance(cell, Number) and cell.value is None)
+        notes = dict.fromkeys(cell.note for cell in cells if isinstance(cell, Number) and cell.note)
         return {note: chr(ord("a") + index % 26) * (index // 26 + 1) for index, note in enumerate(notes)}
 
     def csv(self) -> str:
@@ -81,11 +81,11 @@ class Table:
         def form(cell: Cell) -> str:
             if not isinstance(cell, Number):
                 return _latex("" if cell is None else f"{cell:,}" if isinstance(cell, int) else cell)
-            if cell.value is None:
-                return rf"n/a\textsuperscript{{{marks[cell.note]}}}"
+            text = cell.text if cell.value is None else f"${cell.text}$"
+            text += rf"\textsuperscript{{{marks[cell.note]}}}" if cell.note else ""
             if not cell.interval:
-                return f"${cell.text}$"
-            return _stacked([f"${cell.text}$", rf"{{\scriptsize ${cell.interval}$}}"], "t")
+                return text
+            return _stacked([text, rf"{{\scriptsize ${cell.interval}$}}"], "t")
 
         def header(column: str, wide: bool) -> str:
             return _stacked(map(_latex, textwrap.wrap(column, 12)), "b") if wide else _latex(column)
@@ -119,6 +119,13 @@ def visible(text: str, keep: str = "") -> str:
 
 def spelled(character: str) -> str:
     return character.encode("unicode_escape").decode()
+
+
+def clipped(text: str, most: int) -> str:
+    """Keeps both ends: a prompt's question and a step's result come last."""
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]} [{len(text) - most:,} characters left out] {text[-most // 2 :]}"
 
 
 def csv_of(rows: Iterable[Iterable[Any]]) -> str:

@@ -1,37 +1,19 @@
-"""One run's tables beyond the paper's: controls, stricter metrics, slices, differences, checks and provenance."""
+"""The tables that every kind of run has, and the naming of a run's tables."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from audit_jax.metrics.verdict import TESTS
 from audit_jax.report.run import Run
-from audit_jax.report.table import Cell, Line, Number, Table, csv_of
-from audit_jax.report.words import METRICS
+from audit_jax.report.table import Line, Table, csv_of
 
-_HEADLINE = ("trace_auroc", "flip_acc", "flip_ties", "pvs", "step_auroc", "localization", "localization_f1", "reb")
-_HALVES = ("pvs_correct", "pvs_wrong", "pvs_correct_within_slot", "pvs_wrong_within_slot", "within_trace_auroc")
-_COMPARED = tuple(metric for metric in _HEADLINE if metric != "flip_ties")
-_BRIEF = ("trace_auroc", "flip_acc", "pvs", "localization", "localization_f1", "reb")
-_SLICES = {
-    "renderer": ("By renderer", "Each wording of the steps on its own.", _BRIEF),
-    "splice": (
-        "By kind of splice",
-        "On a recoverable splice the answer stays right, so knowing the outcome is no help.",
-        ("flip_acc", "flip_ties", "flip_acc_half_ties", "within_trace_auroc"),
-    ),
-    "error": (
-        "First and inherited errors",
-        "A verifier trained to flag only the first error may pass the steps that inherit it.",
-        ("flip_acc", "flip_ties", "pvs", "pvs_correct", "pvs_wrong", "step_auroc"),
-    ),
-}
+Parts = tuple[str, str, str, Sequence[str], Sequence[Line]]  # a Table's fields, before its name gets the run's prefix
 
 
-def of(run: Run) -> dict[str, Table]:
+def named(run: Run, tables: Iterable[Parts]) -> dict[str, Table]:
     """By name, without those that the run can't fill."""
     found = {}
-    for name, title, caption, columns, lines in (*_measured(run), *_recorded(run)):
+    for name, title, caption, columns, lines in tables:
         if lines:
             found[name] = Table(run.prefix + name, title, caption, columns, lines)
     return found
@@ -44,86 +26,17 @@ def every_row(runs: Sequence[Run]) -> str:
     return csv_of([["run", *keys], *rows])
 
 
-_Parts = tuple[str, str, str, Sequence[str], Sequence[Line]]
-
-
-def _measured(run: Run) -> Iterator[_Parts]:
-    methods, with_baseline = [*run.scorers, *run.controls], [*run.scorers, "never_flag"]
-
-    def line(labels: list[Cell], method: str, metrics: Sequence[str], **where: Any) -> Line:
-        return Line([*labels, *(run.number(method, metric, **where) for metric in metrics)], method in run.controls)
-
-    def columns(labels: list[str], metrics: Sequence[str]) -> list[str]:
-        return [*labels, *(METRICS[metric] for metric in metrics)]
-
-    caption = "The shaded rows are controls. What a control scores, a scorer can score without checking a step."
-    lines = [line([method], method, _HEADLINE) for method in methods]
-    yield "controls", "Scorers and controls", caption, columns(["Method"], _HEADLINE), lines
-
-    caption = "A scorer tracks local validity if all four intervals lie above 0.5. Ties count as half."
-    lines = [
-        Line(
-            [m, *(run.number(m, metric, part) for part, metric in TESTS), run.verdict(m)["verdict"]], m in run.controls
-        )
-        for m in methods
-    ]
-    yield "tests", "The four tests", caption, ["Method", *TESTS.values(), "Verdict"], lines
-
-    caption = "A comparison within one slot, or within one trace, removes what the slot or the trace gives away."
-    lines = [line([method], method, _HALVES) for method in methods]
-    yield "stricter", "The halves of PVS", caption, columns(["Method"], _HALVES), lines
-
-    for name, (title, caption, metrics) in _SLICES.items():
-        parts = [part for part in run.slices if part.startswith(f"{name}=")]
-        lines = [line([part.partition("=")[2], m], m, metrics, slice=part) for part in parts for m in methods]
-        yield name, title, caption, columns([name.capitalize(), "Method"], metrics), lines
-
-    caption = "Both scorers are measured on the same resamples. An interval that includes 0 shows no clear difference."
-    pairs = dict.fromkeys((row["method"], row.get("baseline")) for row in run.results.differences)
-    lines = [line([method, baseline], method, _COMPARED, baseline=baseline) for method, baseline in pairs]
-    yield "differences", "Paired differences", caption, columns(["Method", "Minus"], _COMPARED), lines
-
-    if run.seeds[1:]:
-        lines = [
-            line([m, s, run.verdict(m, s)["verdict"]], m, _BRIEF, seed=s) for m in with_baseline for s in run.seeds
-        ]
-        caption = "These intervals cover the test data alone, not the variation of training."
-        yield "seeds", "Each seed", caption, columns(["Method", "Seed", "Verdict"], _BRIEF), lines
-
-    if run.layers:
-        lines = [line([m, layer], m, _BRIEF, slice=part) for m in run.scorers for layer, part in run.layers.items()]
-        lines.append(line(["never_flag", None], "never_flag", _BRIEF))
-        caption = "Scorers fitted on one layer. These are test results: the best layer's value is optimistic."
-        yield "layers", "Each layer", caption, columns(["Method", "Layer"], _BRIEF), lines
-
-
-def _recorded(run: Run) -> Iterator[_Parts]:
-    checks = [(int(seed), check) for seed, facts in run.facts.items() for check in facts.get("integrity", ())]
-    failed = sum(not check["value"] <= check["limit"] for _, check in checks)
-    lines = []
-    for seed, check in checks:
-        value, limit = (n if isinstance(n, int) else Number(n) for n in (check["value"], check["limit"]))
-        result = "passed" if check["value"] <= check["limit"] else "FAILED"
-        lines.append(Line([check["name"], seed, check["statistic"], value, limit, result]))
-    title = f"Integrity checks: {f'{failed} FAILED' if failed else 'all passed'}"
-    columns = ["Check", "Seed", "Statistic", "Value", "Limit", "Result"]
-    yield "integrity", title, "A check passes if its value is at most its limit.", columns, lines
-
-    notes = {
-        name: own for name, own in run.first.get("notes", {}).items() if isinstance(own, dict) and "dropped" in own
-    }
-    counts = [
-        {"Read": own["read"], "Kept": own["kept"]} | {f"Dropped: {why}": n for why, n in own["dropped"].items()}
-        for own in notes.values()
-    ]
-    lines = [Line([key, *(own.get(key) for own in counts)]) for key in dict.fromkeys(k for own in counts for k in own)]
-    caption = "The results describe the kept problems, which are not a random sample of GSM8K."
-    yield "dropped", "GSM8K problems kept and dropped", caption, ["Problems", *notes], lines
-
-    shown = ("counts", "integrity")  # in tables of their own
+def provenance(run: Run, shown: Sequence[str] = ()) -> Parts:
+    """Without the facts about each seed that are `shown` in tables of their own."""
     seeds = {seed: {key: value for key, value in own.items() if key not in shown} for seed, own in run.facts.items()}
     lines = [Line(pair) for pair in _flat(run.results.provenance | {"seeds": seeds})]
-    yield "provenance", "Provenance", "The settings, data and software behind these numbers.", ["Field", "Value"], lines
+    return (
+        "provenance",
+        "Provenance",
+        "The settings, data and software behind these numbers.",
+        ["Field", "Value"],
+        lines,
+    )
 
 
 def _flat(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

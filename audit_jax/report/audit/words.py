@@ -1,7 +1,7 @@
 """What the page calls each metric and method, and what it says about a run."""
 
 from audit_jax.metrics.verdict import MARGIN
-from audit_jax.report.run import Run
+from audit_jax.report.audit.run import Audit
 from audit_jax.results import READOUT, TRACKS, UNDECIDED
 
 METRICS = {
@@ -62,15 +62,14 @@ _KINDS = {
 }
 
 
-def summary(run: Run) -> str:
+def summary(run: Audit) -> str:
     """The data, the source of the scores, and the seeds."""
     data = {"arithmetic": "Arithmetic", "logic": "Logic", "gsm8k": "GSM8K"}.get(run.domain)
     source = f"hidden states of {run.model}" if run.model else f"scores from {run.config.get('scores', 'outside')}"
-    seeds = f"{'mean of seeds' if run.seeds[1:] else 'seed'} {', '.join(map(str, run.seeds))}"
-    return f"{data or run.config.get('data', {}).get('path') or 'Traces'}; {source}; {seeds}."
+    return f"{data or run.config.get('data', {}).get('path') or 'Traces'}; {source}; {run.scope}."
 
 
-def cautions(run: Run) -> list[str]:
+def cautions(run: Audit) -> list[str]:
     """What a reader must know before quoting a number."""
     kinds = {kind for facts in run.facts.values() for kind in facts.get("kinds", ())}
     found = [text for kind, text in _KINDS.items() if kind in kinds]

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from audit_jax import files
-from audit_jax.report.run import Run
+from audit_jax.report.audit.run import Audit
+from audit_jax.report.audit.words import METRICS
 from audit_jax.report.table import Cell, Line, Number, Table
-from audit_jax.report.words import METRICS
 
-PUBLISHED = files.read_json(Path(__file__).with_name("published.json"))
+PUBLISHED = files.read_json(Path(__file__).parents[1] / "published.json")
 LOCAL, PREFIX = "local_validity", "prefix_outcome"
 AXES = ("flip_acc", "pvs", "localization")
 
@@ -28,12 +28,12 @@ def published(domain: str, method: str, metric: str, slice: str) -> Number | Non
     return None if value is None else Number(value)
 
 
-def has_scorers(run: Run) -> bool:
+def has_scorers(run: Audit) -> bool:
     """Whether the run fitted the paper's scorers."""
     return not run.is_external and {LOCAL, PREFIX} <= set(run.scorers)
 
 
-def departures(run: Run) -> list[str]:
+def departures(run: Audit) -> list[str]:
     """Why the run's numbers need not match the paper's. Empty outside the paper's domains."""
     if run.domain not in _DOMAINS:
         return []
@@ -54,7 +54,7 @@ def departures(run: Run) -> list[str]:
     return found or ["The model, the sizes and the features are those of the paper's scale run."]
 
 
-def tables(runs: Sequence[Run]) -> dict[int, Table]:
+def tables(runs: Sequence[Audit]) -> dict[int, Table]:
     """By the paper's numbering, without those that no run can fill."""
     fitted = [run for run in runs if has_scorers(run)]
     found = {
@@ -70,8 +70,8 @@ def tables(runs: Sequence[Run]) -> dict[int, Table]:
     return {number: table for number, table in found.items() if table.lines}
 
 
-def _data(runs: Sequence[Run]) -> Table:
-    def own(run: Run) -> Iterator[list[Cell]]:
+def _data(runs: Sequence[Audit]) -> Table:
+    def own(run: Audit) -> Iterator[list[Cell]]:
         alike: dict[tuple[str, ...], list[str]] = {}
         for seed, facts in run.facts.items():
             counts = facts["counts"]
@@ -93,7 +93,7 @@ def _data(runs: Sequence[Run]) -> Table:
     return Table("table1", "Table 1. The data", caption, columns, _beside(runs, own, theirs))
 
 
-def _pooled(runs: Sequence[Run]) -> Table:
+def _pooled(runs: Sequence[Audit]) -> Table:
     caption = (
         "Prefix is prefix_outcome and Local is local_validity. TraceAUROC is that of trace_outcome. "
         "Localization means little unless it beats never flagging."
@@ -106,7 +106,7 @@ def _pooled(runs: Sequence[Run]) -> Table:
     return Table("table2", "Table 2. Main results", caption, ["Run", *_headers(_MAIN)], lines)
 
 
-def _renderer_c(runs: Sequence[Run]) -> Table:
+def _renderer_c(runs: Sequence[Audit]) -> Table:
     caption = "The same metrics on renderer C alone. It tests transfer only if training and validation never saw it."
     lines = _beside(
         runs,
@@ -116,8 +116,8 @@ def _renderer_c(runs: Sequence[Run]) -> Table:
     return Table("table3", "Table 3. Renderer C", caption, ["Run", "Renderer C", *_headers(_MAIN)], lines)
 
 
-def _secondary(runs: Sequence[Run]) -> Table:
-    def own(run: Run) -> Iterator[list[Cell]]:
+def _secondary(runs: Sequence[Audit]) -> Table:
+    def own(run: Audit) -> Iterator[list[Cell]]:
         yield [run.name, "pooled", *_own(run, _SECONDARY, "all")]
         if run.renderer_c:
             yield [run.name, f"C, {run.renderer_c}", *_own(run, _SECONDARY, "renderer=C")]
@@ -131,8 +131,8 @@ def _secondary(runs: Sequence[Run]) -> Table:
     return Table("table4", "Table 4. FlipRank and REB", caption, columns, _beside(runs, own, theirs))
 
 
-def _stability(runs: Sequence[Run]) -> Table:
-    def ahead(run: Run, *metrics: str) -> Cell:
+def _stability(runs: Sequence[Audit]) -> Table:
+    def ahead(run: Audit, *metrics: str) -> Cell:
         count = 0
         for seed in run.seeds:
             wins = []
@@ -144,7 +144,7 @@ def _stability(runs: Sequence[Run]) -> Table:
             count += all(wins)
         return f"{count} of {len(run.seeds)}"
 
-    def own(run: Run) -> Iterator[list[Cell]]:
+    def own(run: Audit) -> Iterator[list[Cell]]:
         counts = ahead(run, "flip_acc", "pvs"), ahead(run, "flip_acc"), ahead(run, "pvs")
         yield [run.name, *counts, local_gap(run, "flip_acc"), local_gap(run, "pvs")]
 
@@ -161,7 +161,7 @@ def _stability(runs: Sequence[Run]) -> Table:
     return Table("table5", "Table 5. Stability over seeds", caption, columns, _beside(runs, own, theirs))
 
 
-def local_gap(run: Run, metric: str, seed: int | None = None) -> Number:
+def local_gap(run: Audit, metric: str, seed: int | None = None) -> Number:
     """The paper's main comparison, as a paired difference."""
     return run.number(LOCAL, metric, seed=seed, baseline=PREFIX) or Number(
         None, note="Needs both scorers to be fitted."
@@ -169,7 +169,7 @@ def local_gap(run: Run, metric: str, seed: int | None = None) -> Number:
 
 
 def _beside(
-    runs: Sequence[Run], own: Callable[[Run], Iterable[list[Cell]]], theirs: Callable[[str], Iterable[list[Cell]]]
+    runs: Sequence[Audit], own: Callable[[Audit], Iterable[list[Cell]]], theirs: Callable[[str], Iterable[list[Cell]]]
 ) -> list[Line]:
     """Each domain's runs, then the paper's lines for that domain."""
     lines = []
@@ -180,12 +180,12 @@ def _beside(
     return lines
 
 
-def _stage(run: Run) -> str | None:
+def _stage(run: Audit) -> str | None:
     data, stages = run.config["data"], _DOMAINS[run.domain]["stages"]
     return next((name for name, own in stages.items() if all(data[k] == own[k] for k in ("pairs", "renderers"))), None)
 
 
-def _own(run: Run, keys: Sequence[tuple[str, str]], slice: str) -> list[Cell]:
+def _own(run: Audit, keys: Sequence[tuple[str, str]], slice: str) -> list[Cell]:
     return [run.number(*key, slice) for key in keys]
 
 

@@ -1,0 +1,107 @@
+"""One coupling run's tables: the ladder, its slices, paired differences and the curves."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from audit_jax.report import tables
+from audit_jax.report.coupling import words
+from audit_jax.report.coupling.run import CONTROLS, CURVES, HEAD_GENERATED, Coupling
+from audit_jax.report.table import Cell, Line, Table
+
+PATCHES = ("patch_effect", "patch_control", "patch_prose", "patch_claim")
+_WRITTEN = ("claim_acc", "prose_faithful", "reader_acc", "gap")
+_LADDER = ("head_acc", "probe_acc", "swap_follow", *PATCHES[:2], *_WRITTEN)
+_GENERATED = (HEAD_GENERATED, *_WRITTEN, "bleu1")
+_BRIEF = ("head_acc", "probe_acc", *_WRITTEN)
+
+_Wanted = tuple[Sequence[Cell], str, dict[str, Any]]  # a line's labels, its method, and the arguments of Coupling.at
+
+
+def of(run: Coupling) -> dict[str, Table]:
+    """By name, without those that the run can't fill."""
+    return tables.named(run, (*_measured(run), _curves(run), tables.provenance(run)))
+
+
+def _measured(run: Coupling) -> Iterator[tables.Parts]:
+    methods, planted = [*run.variants, *run.controls], words.planted(run)
+
+    def table(labels: Sequence[str], metrics: Sequence[str], wanted: Iterable[_Wanted]) -> tuple[list[str], list[Line]]:
+        found = [
+            (own, method, {metric: run.at(method, metric, **where) for metric in metrics})
+            for own, method, where in wanted
+        ]
+        return _filled(labels, metrics, found)
+
+    caption = "Every claim must be right. Samples are at temperature 1, and patches are pooled over layers. "
+    caption += f"The shaded rows are chance and the ceiling.{planted}"
+    yield "ladder", "The ladder", caption, *table(["Method"], _LADDER, (([m], m, {}) for m in methods))
+
+    decodings = {"sampled": {}, "greedy": {"decoding": "greedy"}}
+    caption = f"Greedy decoding shows only the likeliest text. The verdicts use samples at temperature 1.{planted}"
+    wanted = [([m, name], m, where) for m in run.variants for name, where in decodings.items()]
+    wanted += [([m, None], m, {}) for m in run.controls]
+    yield "decoding", "Sampled and greedy", caption, *table(["Method", "Decoding"], _GENERATED, wanted)
+
+    caption = f"Families that training never saw. They are in no other table.{planted}"
+    wanted = [([m], m, {"split": "held_out"}) for m in methods]
+    yield "held_out", "Held-out families", caption, *table(["Method"], (*_BRIEF[:2], *_GENERATED), wanted)
+
+    caption = f"Each claim is judged on its own, and the shares are averaged, as in the paper's coupling.{planted}"
+    wanted = [([m], m, {"claims": "mean"}) for m in methods]
+    yield "mean", "Mean over claims", caption, *table(["Method"], _BRIEF, wanted)
+
+    wanted = [([claim, m], m, {"claim": claim}) for claim in run.claims for m in methods]
+    yield "claims", "Each claim", f"One claim at a time.{planted}", *table(["Claim", "Method"], _BRIEF, wanted)
+
+    grains = ("binary", "fine")
+    caption = f"A binary claim has two values, and a fine one has more. Their chance levels differ.{planted}"
+    wanted = [([grain, m], m, {"grain": grain}) for grain in grains for m in methods]
+    yield "grain", "Binary and fine claims", caption, *table(["Grain", "Method"], _BRIEF, wanted)
+
+    caption = "The share that moves to the donor's label. Layer none is the same measure without a patch."
+    layers = {"pooled": {}} | {layer: {"layer": layer} for layer in run.layers.values()}
+    wanted = [([m, layer], m, where) for m in methods for layer, where in layers.items()]
+    yield "patching", "Patching, layer by layer", caption, *table(["Method", "Layer"], PATCHES, wanted)
+
+    if run.rates[1:]:
+        caption = "Each rate has its own models. Above 0, the gap is planted."
+        wanted = [([f"{rate:g}", m], m, {"mismatch": rate}) for rate in run.rates for m in methods]
+        yield "mismatch", "Each mismatch rate", caption, *table(["Mismatch", "Method"], _BRIEF, wanted)
+
+    pairs = dict.fromkeys((row["method"], row.get("baseline")) for row in run.results.differences)
+    caption = "Both models are measured on the same resamples. An interval that includes 0 shows no clear difference."
+    wanted = [([m, base], m, {"baseline": base}) for m, base in pairs]
+    yield "differences", "Paired differences", caption + planted, *table(["Method", "Minus"], _LADDER, wanted)
+
+    wanted = [([m, base, grain], m, {"baseline": base, "grain": grain}) for m, base in pairs for grain in grains]
+    yield (
+        "gains",
+        "Paired differences by grain",
+        caption + planted,
+        *table(["Method", "Minus", "Grain"], _BRIEF, wanted),
+    )
+
+    if run.seeds[1:]:
+        caption = f"These intervals cover the test data alone, not the variation of training.{planted}"
+        wanted = [([m, str(seed)], m, {"seed": seed}) for m in run.variants for seed in run.seeds]
+        yield "seeds", "Each seed", caption, *table(["Method", "Seed"], _BRIEF, wanted)
+
+
+def _curves(run: Coupling) -> tables.Parts:
+    caption = "Accuracies are on validation. A remedy's epochs are its rounds."
+    caption += " Brackets give the least and the greatest seed, not an interval." * bool(run.seeds[1:])
+    found = [([m, epoch], m, numbers) for m in run.variants for epoch, numbers in run.curve(m).items()]
+    return "curves", "Each epoch", caption + words.planted(run), *_filled(["Method", "Epoch"], CURVES, found)
+
+
+def _filled(
+    labels: Sequence[str], metrics: Sequence[str], found: Sequence[tuple[Sequence[Cell], str, dict[str, Any]]]
+) -> tuple[list[str], list[Line]]:
+    """The columns and lines that hold a number: not every method has every metric."""
+    kept = [metric for metric in metrics if any(numbers.get(metric) for _, _, numbers in found)]
+    lines = [
+        Line([*own, *map(numbers.get, kept)], method in CONTROLS)
+        for own, method, numbers in found
+        if any(numbers.values())
+    ]
+    return [*labels, *(words.METRICS[metric] for metric in kept)], lines

@@ -1,0 +1,126 @@
+"""Reads run folders, and refuses those that are damaged or can't share a page."""
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from audit_jax import files
+from audit_jax.errors import InputError
+from audit_jax.report.audit.run import Audit
+from audit_jax.report.coupling.run import CURVES, SOURCES, Coupling
+from audit_jax.results import Results, Row
+
+_AUDITS = ("validity", "traces", "external")
+
+
+def load(folders: Sequence[Path]) -> list[Audit] | list[Coupling]:
+    if not folders:
+        raise InputError("Give at least one run folder.")
+    found = [_results(folder) for folder in folders]
+    for index, (folder, results) in enumerate(zip(folders, found, strict=True)):
+        for other, earlier in zip(folders, found[:index], strict=False):
+            if results == earlier:
+                raise InputError(f"{other} and {folder} are the same run. Give each run once.")
+            if _is_coupling(results) != _is_coupling(earlier):
+                coupling, audit = (folder, other) if _is_coupling(results) else (other, folder)
+                raise InputError(
+                    f"{coupling} is a coupling run and {audit} is an audit, so they have no metric in common. "
+                    "Put them on separate pages."
+                )
+            if (own := results.provenance.get("semantics")) != (theirs := earlier.provenance.get("semantics")):
+                raise InputError(
+                    f"{other} has {theirs} semantics and {folder} has {own}, so their numbers mean different things. "
+                    "Put them on separate pages."
+                )
+    prefixes = [f"run{index + 1}-" if folders[1:] else "" for index in range(len(folders))]
+    each = list(zip(folders, _names(folders), prefixes, found, strict=True))
+    return [_coupling(*one) for one in each] if _is_coupling(found[0]) else [_audit(*one) for one in each]
+
+
+def _audit(folder: Path, name: str, prefix: str, results: Results) -> Audit:
+    path = folder / f"seed{results.seeds[0]}" / "examples.json"
+    return Audit(name, prefix, results, files.read_json(path) if path.exists() else {})
+
+
+def _coupling(folder: Path, name: str, prefix: str, results: Results) -> Coupling:
+    def is_point(point: Any) -> bool:
+        return type(point["epoch"]) is int and all(_is_number(point[metric]) for metric in CURVES)
+
+    def is_sample(sample: Any) -> bool:
+        texts = all(isinstance(sample[key], str) for key in ("input", "reference", "prose"))
+        return texts and all(isinstance(sample[key], dict) for key in ("verdict", *SOURCES))
+
+    curves = [point for seed in results.seeds for point in _listed(folder / f"seed{seed}", "curves", is_point)]
+    return Coupling(name, prefix, results, curves, _listed(folder / f"seed{results.seeds[0]}", "samples", is_sample))
+
+
+def _listed(folder: Path, name: str, is_sound: Callable[[Any], bool]) -> list[dict[str, Any]]:
+    """The entries of curves.json or samples.json. Without the file, the page goes without that part."""
+    path = folder / f"{name}.json"
+    entries: Any = files.read_json(path).get(name) if path.exists() else []
+    if not _holds(lambda: all("method" in one and one["mismatch"] >= 0 and is_sound(one) for one in entries)):
+        raise InputError(f"{path} does not hold a coupling run's {name}. Run its experiment again.")
+    return entries
+
+
+def _names(folders: Sequence[Path]) -> list[str]:
+    """The shortest end of each path that no other path has."""
+    if len(folders) == 1:
+        return ["This run"]
+    paths = [folder.resolve().parts for folder in folders]
+    ends = ((own[-n:] for n in range(1, len(own) + 1) if sum(p[-n:] == own[-n:] for p in paths) == 1) for own in paths)
+    return [Path(*next(own)).as_posix() for own in ends]
+
+
+def _results(folder: Path) -> Results:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Give the --workdir of a finished run.")
+    path, config = folder / "results.json", folder / "config.json"
+    experiment = files.read_json(config).get("experiment") if config.exists() else None
+    if experiment not in (None, "coupling", *_AUDITS):
+        raise InputError(f"{folder} is a {experiment} run, which has no audit to show. Leave it out.")
+    if not path.exists():
+        raise InputError(f"{folder} has no results.json. Give the --workdir of a finished run.")
+    try:
+        results = Results.read(path)
+    except TypeError:
+        results = Results()
+    if not _holds(lambda: _is_whole(results)):
+        kind = "a coupling run" if experiment == "coupling" or _holds(lambda: _is_coupling(results)) else "an audit"
+        raise InputError(f"{path} does not hold {kind}'s results. Run its experiment again.")
+    return results
+
+
+def _is_whole(results: Results) -> bool:
+    rows, provenance = (*results.rows, *results.differences), results.provenance
+    if not (
+        results.seeds
+        and provenance["seeds"]
+        and all(own["counts"] for own in provenance["seeds"].values())
+        and all(row.keys() >= Row.__required_keys__ for row in rows)
+        and all(_is_number(row[key]) for row in rows for key in ("value", "low", "high"))
+    ):
+        return False
+    if _is_coupling(results):
+        data, claims = provenance["config"]["data"], [claim["name"] for claim in provenance["claims"]]
+        return bool(data["setting"] and claims) and 0 <= data["mismatch"] <= 1
+    return bool(provenance["semantics"]) and {(v["seed"], v["method"]) for v in results.verdicts} >= {
+        (seed, method) for seed in (*results.seeds, results.headline_seed) for method in results.methods
+    }
+
+
+def _is_coupling(results: Results) -> bool:
+    return results.provenance.get("config", {}).get("experiment") == "coupling"
+
+
+def _is_number(value: Any) -> bool:
+    return value is None or math.isfinite(value)
+
+
+def _holds(check: Callable[[], bool]) -> bool:
+    """False too if the check trips over a missing field, or one of the wrong type."""
+    try:
+        return check()
+    except (TypeError, KeyError, AttributeError):
+        return False
