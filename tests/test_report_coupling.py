@@ -144,6 +144,7 @@ def test_what_follows_from_causal_order_is_marked_everywhere(run, found, results
     assert [line["Decodable: head note"] for line in read_csv(run / "tables/ladder.csv")][:4] == ["", "", LEAK, ""]
     latex = (run / "tables/ladder.tex").read_text()
     assert rf"${number['value']:.3f}$\textsuperscript{{a}}" in latex and rf"\textsuperscript{{a}} {LEAK}" in latex
+    assert {"claim_only*", "consistency"} <= set(found.figure_texts(4))
     texts = found.figure_texts(0)
     assert texts[texts.index("claim_only") + 1] == f"*{number['value']:.3f}"
     assert texts[texts.index("consistency") + 1] == f"{results.get('consistency', 'head_acc')['value']:.3f}"
@@ -243,7 +244,7 @@ def test_every_variant_has_words_a_curve_and_its_published_figures(tmp_path, mon
     assert set(words.METHODS) == {*VARIANTS, *CONTROLS}
     assert set(REMEDIES) == {name for name, variant in VARIANTS.items() if variant.remedy}
     monkeypatch.setattr(figures.plots, "forest", lambda groups, *_: groups)
-    monkeypatch.setattr(figures.plots, "curves", lambda axis, ticks, panels: panels)
+    monkeypatch.setattr(figures.plots, "curves", lambda axis, ticks, panels, covered: panels)
     runs = load([make(tmp_path / name, tuple(VARIANTS), name) for name in ("code", "synthetic")])
     panels = [one.drawing["Decodable: head"] for name, one in figures.of(runs[0]).items() if name.startswith("curves")]
     assert {method for panel in panels for method in panel} == set(VARIANTS)

@@ -86,8 +86,11 @@ def forest(
         return sheet.drawing()
 
 
-def curves(axis: str, ticks: Mapping[Any, str], panels: Panels) -> Drawing:
-    """One panel above another, with a curve for each method. `ticks` gives each point a place and a label."""
+def curves(axis: str, ticks: Mapping[Any, str], panels: Panels, covered: Sequence[float] = ()) -> Drawing:
+    """One panel above another, with a curve for each method.
+
+    `ticks` gives each point a place and a label. Every panel's range holds the values `covered`.
+    """
     left, right, height, gap = 36, _WIDTH - 14, 76, 34
     colours = {name: points[0].colour for panel in panels.values() for name, points in panel.items()}
     across = 3 if max(map(len, colours)) <= 16 else 2
@@ -99,7 +102,7 @@ def curves(axis: str, ticks: Mapping[Any, str], panels: Panels) -> Drawing:
         for index, (title, panel) in enumerate(panels.items(), 1):
             base = top - index * (height + gap)
             sheet.text(4, base + height + 10, title, size=10.5)
-            low, high = _span([point.number for points in panel.values() for point in points])
+            low, high = _span([point.number for points in panel.values() for point in points], covered)
             for share in (0, 0.5, 1):
                 sheet.line([left, right], [base + height * share] * 2)
                 sheet.text(
@@ -127,9 +130,10 @@ def curves(axis: str, ticks: Mapping[Any, str], panels: Panels) -> Drawing:
         return sheet.drawing()
 
 
-def _span(numbers: Sequence[Number]) -> tuple[float, float]:
+def _span(numbers: Sequence[Number], covered: Sequence[float]) -> tuple[float, float]:
     """Whole tenths that hold every value and interval."""
-    ends = [end for one in numbers for end in (one.value, one.low, one.high) if end is not None] or [0, 1]
+    ends = [end for one in numbers for end in (one.value, one.low, one.high) if end is not None]
+    ends = [*ends, *covered] or [0, 1]
     low = min(math.floor(10 * min(ends)), 9)
     return low / 10, max(math.ceil(10 * max(ends)), low + 1) / 10
 

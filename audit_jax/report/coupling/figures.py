@@ -135,4 +135,5 @@ def _figure(
 ) -> Iterator[Figure]:
     if panels:
         name, title = (f"{name}-{family}", f"{title}: {family}") if family else (name, title)
-        yield Figure(run.prefix + name, title, caption + notes(points_of(panels)), plots.curves(axis, ticks, panels))
+        drawing = plots.curves(axis, ticks, panels, (0, 1))  # so that panels of shares have one scale
+        yield Figure(run.prefix + name, title, caption + notes(points_of(panels)), drawing)

@@ -81,7 +81,7 @@ class Coupling(Run):
         for point in self.curves:
             if point["method"] == method and self._is_configured(point["mismatch"]):
                 epochs.setdefault(point["epoch"], []).append(point)
-        return {epoch: _spread(epochs[epoch]) for epoch in sorted(epochs)}
+        return {epoch: _spread(epochs[epoch], self.caveats(method)) for epoch in sorted(epochs)}
 
     @functools.cached_property
     def examples(self) -> list[list[dict[str, Any]]]:
@@ -98,9 +98,10 @@ class Coupling(Run):
         return {value for name, _, value in conditions if name == key}
 
 
-def _spread(points: list[dict[str, Any]]) -> dict[str, Number]:
+def _spread(points: list[dict[str, Any]], caveats: dict[str, str]) -> dict[str, Number]:
     found = {}
     for metric in CURVES:
         if values := [point[metric] for point in points if point[metric] is not None]:
-            found[metric] = Number(statistics.fmean(values), *((min(values), max(values)) if values[1:] else ()))
+            low, high = (min(values), max(values)) if values[1:] else (None, None)
+            found[metric] = Number(statistics.fmean(values), low, high, caveats.get(metric, ""))
     return found

@@ -46,7 +46,8 @@ def _decodable(run: Coupling, method: str) -> tuple[bool, str]:
         if own := _measured(run.at(method, metric)):
             above = _above(own, chance)
             beaten |= above and not own.note
-            clauses.append(f"{name} reads the verdict in {_share(own)} of examples{_against(above, chance)}")
+            against = ", which follows from causal order and does not count" if own.note else _against(above, chance)
+            clauses.append(f"{name} reads the verdict in {_share(own)} of examples{against}")
     if not clauses:
         return False, "Not measured."
     text = "; ".join(clauses)

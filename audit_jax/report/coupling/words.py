@@ -56,7 +56,7 @@ METHODS = {
     "verified_rationales": "A remedy: it trains on its own samples that the setting's program finds true.",
     "drop_mismatched": "Trained without the mismatched examples.",
     "majority": "Always gives the most common training label. This is chance.",
-    "most_common_prose": "Always writes the most common training explanation. This is chance for the prose.",
+    "most_common_prose": "Always writes one explanation of the most common training label. This is chance for prose.",
     "reference": "The test examples' own explanations: the ceiling of the faithful rung.",
 }
 
