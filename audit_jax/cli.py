@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from absl import app, logging
 
-from audit_jax import stopping
+from audit_jax import files, stopping
 from audit_jax.errors import InputError
 
 
@@ -27,7 +27,7 @@ def run(main: Callable[[list[str]], None], parse: Callable[[list[str]], list[str
             print("Stopped by SIGTERM. Run the same command to continue.", file=sys.stderr, flush=True)
             sys.stdout.flush()
             os._exit(143)  # all is saved by now, and Python would wait for work that is queued on the devices
-        if isinstance(error, InputError | OSError):
+        if isinstance(error, InputError) or files.is_storage_error(error):
             print(f"Error: {error}", file=sys.stderr)
             sys.exit(2)
         if isinstance(error, KeyboardInterrupt):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from absl import flags
 
-from audit_jax import cli
+from audit_jax import cli, files
 from audit_jax.errors import InputError
 from audit_jax.report import page
 
@@ -18,9 +18,9 @@ _MARKS_OF_A_RUN = ("identity.json", "results.json", "config.json")
 def main(argv: list[str]) -> None:
     if not argv[1:] or not _OUTPUT.value:
         raise InputError("Give run folders and a place for the page, as in: runs/a runs/b --output=comparison")
-    output = Path(_OUTPUT.value).expanduser()
+    output = files.path_of(_OUTPUT.value)
     _require_free(output)
-    page.write([Path(run).expanduser() for run in argv[1:]], output)
+    page.write([files.path_of(run) for run in argv[1:]], output)
     print(f"Wrote {output / page.PAGE}")
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import logging
 import os
 import shutil
 import tempfile
@@ -28,6 +29,10 @@ def path_of(address: str | os.PathLike[str]) -> Path:
         return Path(text).expanduser()
     if not text.startswith("gs://") or not text.removeprefix("gs://").strip("/").partition("/")[2]:
         raise InputError(f"{text} is neither a local path nor of the form gs://BUCKET/FOLDER.")
+    # By default gcsfs probes for a cloud machine to report on, and asks a second service for the type of the bucket.
+    os.environ.setdefault("GCSFS_NO_TELEMETRY", "true")
+    os.environ.setdefault("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")
+    logging.getLogger("gcsfs").setLevel(logging.CRITICAL)  # it logs a traceback for each error that it raises
     from upath import UPath
 
     # Other jobs and tensorstore write there too, so a remembered listing would be wrong.
@@ -36,6 +41,11 @@ def path_of(address: str | os.PathLike[str]) -> Path:
 
 def in_bucket(path: Path) -> bool:
     return str(path).startswith("gs://")
+
+
+def is_storage_error(error: BaseException) -> bool:
+    """A bucket's client has classes of its own for a refusal or a lost connection."""
+    return isinstance(error, OSError) or type(error).__module__.startswith(("gcsfs.", "aiohttp.", "google.auth."))
 
 
 def kvstore(folder: Path) -> dict[str, str]:
@@ -70,9 +80,8 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def unwritable(path: Path, error: Exception) -> InputError:
     cause = getattr(error, "strerror", None) or str(error).partition(" [")[0]  # tensorstore appends its source lines
-    return InputError(
-        f"{path} could not be written ({cause}). Finished work is kept: make room or mend the access, and run again."
-    )
+    cause = cause or type(error).__name__
+    return InputError(f"{path} could not be written ({cause}). Finished work is kept: put that right, and run again.")
 
 
 def under(path: Path) -> list[Path]:
@@ -87,9 +96,11 @@ def copy(source: Path, target: Path) -> None:
     """Copies a file or a folder, between any two places. Only each file in a bucket appears atomically."""
     for file in under(source):
         to = target.joinpath(*file.parts[len(source.parts) :])
-        if not in_bucket(to):
+        if in_bucket(to):  # write_bytes would commit a part of the object if it were interrupted
+            cast(Any, to).fs.pipe_file(str(to), file.read_bytes())
+        else:
             to.parent.mkdir(parents=True, exist_ok=True)
-        to.write_bytes(file.read_bytes())
+            to.write_bytes(file.read_bytes())
 
 
 def move(source: Path, target: Path) -> None:

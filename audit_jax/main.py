@@ -9,30 +9,53 @@ from pathlib import Path
 from absl import flags
 from ml_collections import config_flags
 
-from audit_jax import cli, config
+from audit_jax import cli, config, config_files, files, hosts
 from audit_jax.errors import InputError
+
+_SHARED_AMONG_HOSTS, _PER_HOST = ("validity", "traces"), "features.row_tokens"
 
 _CONFIG = config_flags.DEFINE_config_file("config", None, "The experiment's config file.", lock_config=True)
 _WORKDIR = flags.DEFINE_string("workdir", None, "The run folder. By default runs/<config name>.")
 _UNTIL = flags.DEFINE_enum("until", None, ["data", "states"], "Stop once the traces, or their states, are stored.")
+_SHARD_WEIGHTS = flags.DEFINE_bool("shard_weights", False, "Shard the weights even if they fit on one device.")
+_COORDINATOR = flags.DEFINE_string("coordinator", None, "With several hosts: HOST:PORT, where host 0 listens.")
+_HOSTS = flags.DEFINE_integer("hosts", None, "With several hosts: how many there are.")
+_HOST = flags.DEFINE_integer("host", None, "With several hosts: this one's number, from 0.")
+_CLUSTER = flags.DEFINE_enum("cluster", None, list(hosts.CLUSTERS), "Has JAX find the hosts on this kind of cluster.")
+_HOST_TIMEOUT = flags.DEFINE_integer(
+    "host_timeout", 300, "Seconds that a host may take to arrive, or stay silent.", lower_bound=2, upper_bound=86400
+)
 
 
 def main(argv: list[str]) -> None:
     if argv[1:]:
         raise InputError(f"Unexpected argument {argv[1]!r}. Write options as --name=value, and quote tuples.")
     config.validate(_CONFIG.value)
-    from audit_jax import experiments  # after validation: JAX takes seconds to import
-
     name = Path(config_flags.get_config_filename(flags.FLAGS["config"])).stem
-    experiments.run(_CONFIG.value, Path(_WORKDIR.value or f"runs/{name}").expanduser(), _UNTIL.value)
+    workdir = files.path_of(_WORKDIR.value or f"runs/{name}")
+    cluster = hosts.options(_COORDINATOR.value, _HOSTS.value, _HOST.value, _CLUSTER.value)
+    with hosts.joined(cluster, _HOST_TIMEOUT.value) as team:
+        settings = {field: value for field, value in config.fields(_CONFIG.value.to_dict()) if field != _PER_HOST}
+        team.require_same([settings, str(workdir), _UNTIL.value], "the config, --workdir or --until")
+        if _UNTIL.value == "data" or _CONFIG.value.experiment not in _SHARED_AMONG_HOSTS:
+            team.leave()
+            if team.index:
+                print(f"Host {team.index} has nothing to do: host 0 runs this alone.")
+                return
+        from audit_jax import devices, experiments  # after validation: JAX takes seconds to import
+
+        devices.shard_weights = _SHARD_WEIGHTS.value
+        experiments.run(_CONFIG.value, workdir, _UNTIL.value)
 
 
 def _parse(argv: list[str]) -> list[str]:
+    if "--config" in argv[:-1]:
+        at = argv.index("--config")
+        argv[at : at + 2] = [f"--config={argv[at + 1]}"]
     # config_flags takes overrides only after --config, so that goes first.
     argv[1:] = sorted(argv[1:], key=lambda argument: not argument.startswith("--config="))
-    for argument in argv[1:2]:
-        if argument.startswith("--config=") and not Path(path := argument.removeprefix("--config=")).is_file():
-            raise InputError(f"The config file {path} does not exist. The experiments are in configs/.")
+    if argv[1:] and argv[1].startswith("--config="):
+        argv[1] = f"--config={config_files.locate(argv[1].removeprefix('--config='))}"
     try:
         rest = flags.FLAGS(argv)
     except Exception as error:  # a config file is a program, and config_flags raises several built-in classes

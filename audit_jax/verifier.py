@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
+from audit_jax import files
 from audit_jax.errors import InputError
 from audit_jax.model import Model
 from audit_jax.model.checkpoint import Checkpoint
@@ -57,7 +58,7 @@ def load_verifier(
 
     Any model but the one that the scorer was fitted on is refused.
     """
-    folder = Path(run).expanduser() / f"seed{seed}" / "scorers"
+    folder = files.path_of(run) / f"seed{seed}" / "scorers"
     if not folder.is_dir():
         raise InputError(f"{folder} does not exist. Give the folder and a seed of a finished run that fitted scorers.")
     scorers, about = checkpoints.load(folder)

@@ -1,4 +1,6 @@
+import contextlib
 import os
+import resource
 import runpy
 import subprocess
 import sys
@@ -78,3 +80,19 @@ def command():
         return subprocess.run(line, cwd=ROOT, capture_output=True, text=True, env=os.environ | {"HF_HUB_OFFLINE": "1"})
 
     return run
+
+
+@pytest.fixture(scope="session")
+def full_disk():
+    """Within the block, the operating system refuses to let any file grow past `size` bytes."""
+
+    @contextlib.contextmanager
+    def limited(size):
+        before = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+    return limited

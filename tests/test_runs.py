@@ -8,11 +8,13 @@ import sys
 import numpy as np
 import pytest
 
-from audit_jax import InputError, audit, fit, load_model, load_verifier, read_traces, step_states
+from audit_jax import InputError, audit, fit, load_model, load_verifier, read_traces, seals, step_states
+from audit_jax.experiments import outputs, probing
 from audit_jax.results import CONTROLS, Results
 from audit_jax.runs import RunFolder
 from audit_jax.scorers.fit import METHODS
 from audit_jax.states import extract
+from audit_jax.stopping import Stopped
 from tests import checkpoints
 from tests.conftest import ROOT
 
@@ -211,3 +213,54 @@ def test_score_writes_step_scores_and_the_first_flagged_step(finished, experimen
         assert line["first_flagged"] == (below[0] if below else None)
     with pytest.raises(InputError, match="holds the verifier"):
         experiment("score", finished, verifier=finished, data__path=SAMPLE)
+
+
+def test_a_finished_seed_is_fitted_again_only_by_other_code(copy, experiment, small, monkeypatch):
+    monkeypatch.setattr(probing.fit, "fit_all", None)
+    experiment("quickstart", copy, **small)
+    monkeypatch.setattr(outputs, "_source", lambda: ["changed"])
+    with pytest.raises(TypeError, match="not callable"):
+        experiment("quickstart", copy, **small)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["results.json", "scores.jsonl", "examples.json", "checksums.json", "scorers/arrays.json", "scorers/*/_META*"],
+)
+def test_damage_to_any_of_a_seeds_files_breaks_its_seal(copy, name):
+    seed = copy / "seed0"
+    assert seals.holds(seed, outputs.recipe(seed))
+    (path,) = seed.glob(name)
+    path.write_bytes(path.read_bytes()[:-9])
+    assert not seals.holds(seed, outputs.recipe(seed))
+
+
+def test_damaged_results_are_never_published_and_a_rerun_mends_them(finished, copy, experiment, small):
+    path = copy / "seed0/results.json"
+    path.write_text(path.read_text().replace('"value": 0.5', '"value": 0.9', 1))
+    with pytest.raises(InputError, match=r"seed0/results\.json is damaged"):
+        RunFolder(copy).finished({})
+    (copy / "identity.json").write_text("{")
+    leftovers = [copy / f".{'a' * 32}.results.json", copy / f"seed0/.{'b' * 32}.traces.jsonl"]
+    for path in (*leftovers, copy / ".notes"):
+        path.touch()
+    experiment("quickstart", copy, **small)
+    assert (copy / "results.json").read_bytes() == (finished / "results.json").read_bytes()
+    assert not any(path.exists() for path in leftovers) and (copy / ".notes").exists()
+
+
+def test_a_sweep_that_is_stopped_keeps_its_finished_fits(finished, experiment, small, tmp_path, monkeypatch):
+    fits, fit_all = [], probing.fit.fit_all
+
+    def stopped_once(*arguments):
+        fits.append(arguments[1].folder)
+        if len(fits) == 2:
+            raise Stopped
+        return fit_all(*arguments)
+
+    monkeypatch.setattr(probing.fit, "fit_all", stopped_once)
+    with pytest.raises(Stopped):
+        experiment("quickstart", tmp_path, **small, features__sweep=(1,))
+    experiment("quickstart", tmp_path, **small, features__sweep=(1,))
+    assert fits[0] != fits[1] == fits[2] and len(fits) == 3 and not (tmp_path / "seed0/fits").exists()
+    assert (tmp_path / "seed0/scores.jsonl").read_bytes() == (finished / "seed0/scores.jsonl").read_bytes()

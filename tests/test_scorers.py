@@ -157,7 +157,7 @@ def test_saved_scorers_come_back_exactly_from_a_relative_path_and_damage_is_noti
     scorers, about = checkpoints.load(folder)
     found = scorers["flip_rank"]
     assert (found.weights.tolist(), found.bias, found.l2, about) == ([0.1, 1 / 3], 1e-9, 0.01, {"model": "m"})
-    for path in (folder / "arrays").rglob("*"):
+    for path in folder.rglob("*"):
         if path.is_file() and path.parent.name == "d":
             path.write_bytes(b"")
     with pytest.raises(InputError, match="damaged"):

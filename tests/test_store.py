@@ -3,13 +3,15 @@ import shutil
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from audit_jax import InputError, load_model, step_states
+from audit_jax import InputError, hosts, load_model, step_states
 from audit_jax.model import Model
-from audit_jax.states import extract
+from audit_jax.states import extract, lanes
 from audit_jax.states.features import Feature
 from audit_jax.states.store import StoredStates, stored_states
-from audit_jax.states.tokens import Tokens
+from audit_jax.states.tokens import Spanned, Tokens
 from tests import checkpoints
 
 LAST = Feature((4,))
@@ -90,3 +92,44 @@ def test_states_that_would_not_fit_on_the_disk_are_refused_before_extraction(tin
         patch.setattr(shutil, "disk_usage", lambda _, usage=shutil.disk_usage(tmp_path): usage._replace(free=1000))  # noqa: B008
         store(tiny_model, pair, tmp_path)
     assert not passes
+
+
+@pytest.mark.parametrize("name", ["zarr.json", "manifest.json"])
+def test_a_damaged_description_is_written_again_and_costs_no_chunk(tiny_model, pair, tmp_path, passes, name):
+    path = store(tiny_model, pair, tmp_path).folder / name
+    whole = path.read_bytes()
+    for content in (whole[:20], whole.replace(b"12", b"13")):
+        path.write_bytes(content)
+        store(tiny_model, pair, tmp_path)
+        assert path.read_bytes() == whole and len(passes) == 3
+
+
+def test_a_disk_that_fills_is_a_message_and_finished_chunks_stay(tiny_model, pair, tmp_path, passes, full_disk):
+    states = store(tiny_model, pair, tmp_path)
+    whole = states[:]
+    (states.folder / "c/1/0").write_bytes(b"")
+    with full_disk(1000), pytest.raises(InputError, match=r"could not be written \(.*\)\. Finished work is kept"):
+        store(tiny_model, pair, tmp_path)
+    assert states.missing() == {12}
+    np.testing.assert_array_equal(store(tiny_model, pair, tmp_path)[:], whole)
+
+
+def test_a_host_extracts_only_its_share_and_notices_an_unshared_folder(tiny_model, pair, tmp_path, monkeypatch):
+    monkeypatch.setattr(hosts, "team", hosts.Team(count=2))
+    with pytest.raises(InputError, match="that all hosts share"):
+        store(tiny_model, pair, tmp_path)
+    assert sorted(path.name for path in tmp_path.glob("*/c/*")) == ["0", "2"] and not list(tmp_path.glob("*/*.json"))
+
+
+@given(st.lists(st.lists(st.integers(1, 3), min_size=1, max_size=9), min_size=1, max_size=12), st.integers(1, 5))
+def test_on_any_number_of_devices_each_step_has_its_own_text_and_equal_steps_share_a_span(sequences, count):
+    spanned = [Spanned(np.array(ids, np.int32), np.arange(len(ids))[:, None] + [0, 1]) for ids in sequences]
+    trees, span_of_step = lanes.split(spanned, count)
+
+    def text(tree, node):
+        return () if node < 0 else (*text(tree, tree.parent[node]), tree.token[node])
+
+    texts = [text(tree, last) for tree in trees for last in tree.last]
+    steps = [tuple(ids[: n + 1]) for ids in sequences for n in range(len(ids))]
+    assert [texts[span] for span in span_of_step] == steps
+    assert len(set(span_of_step)) == len(set(steps)) and len(trees) <= count

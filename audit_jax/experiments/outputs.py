@@ -1,5 +1,7 @@
 """What an experiment leaves in its run folder and prints."""
 
+import functools
+import hashlib
 import importlib.metadata
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,14 +11,14 @@ import jax
 import numpy as np
 
 import audit_jax
-from audit_jax import files, formats
+from audit_jax import files, formats, seals
 from audit_jax.config import fields
 from audit_jax.metrics.seeds import across_seeds
 from audit_jax.pool import Pool
 from audit_jax.records import SPLITS
 from audit_jax.report import examples, page
 from audit_jax.results import Results
-from audit_jax.runs import Identity, RunFolder
+from audit_jax.runs import IDENTITY, Identity, RunFolder
 
 _NOT_PART_OF_THE_RESULT = ("seeds", "features.row_tokens", "training.save_seconds", "variants", "data.sweep")
 _PACKAGES = ("jax", "flax", "optax", "transformers", "tokenizers", "numpy")
@@ -27,6 +29,22 @@ def identity(config: Any, **inputs: Any) -> dict[str, str]:
     settings = {name: value for name, value in fields(config.to_dict()) if name not in _NOT_PART_OF_THE_RESULT}
     parts = {"config": settings, "version": audit_jax.__version__, **inputs}
     return {name: files.key_of(value) for name, value in parts.items()}
+
+
+def recipe(seed: Path) -> str:
+    """A key for all that a claimed seed's numbers come from. Work is skipped only if it was done under this key."""
+    return files.key_of([files.read_json(seed / IDENTITY), _packages(), _source()])
+
+
+@functools.cache
+def _source() -> list[str]:
+    """An install from git may change the code and keep the version."""
+    modules = sorted(Path(audit_jax.__file__).parent.rglob("*.py"))
+    return [hashlib.sha256(module.read_bytes()).hexdigest() for module in modules]
+
+
+def _packages() -> dict[str, str]:
+    return {"audit_jax": audit_jax.__version__} | {name: importlib.metadata.version(name) for name in _PACKAGES}
 
 
 def counts(pool: Pool) -> dict[str, dict[str, int]]:
@@ -46,7 +64,8 @@ def counts(pool: Pool) -> dict[str, dict[str, int]]:
 
 def begin_seed(config: Any, folder: RunFolder, run: Identity, seed: int, pool: Pool, version: str) -> None:
     folder.claim(run, seed, {"data": version})
-    files.write_json(folder.path / "config.json", config.to_dict())
+    with folder.shared():
+        files.write_json(folder.path / "config.json", config.to_dict())
     with files.replacing(folder.seed(seed) / "traces.jsonl") as path:
         formats.write_traces(path, pool.traces)
 
@@ -54,11 +73,19 @@ def begin_seed(config: Any, folder: RunFolder, run: Identity, seed: int, pool: P
 def finish_seed(
     folder: Path, seed: int, pool: Pool, scores: Mapping[str, np.ndarray], results: Results, facts: Mapping[str, Any]
 ) -> None:
-    """`facts` go into the provenance. The results are written last: they mark the seed as finished."""
+    """`facts` go into the provenance."""
     kinds = sorted({trace.kind for trace in pool.traces if trace.kind})
     results.provenance["seeds"] = {str(seed): {"counts": counts(pool), "kinds": kinds, **facts}}
     files.write_json(folder / "examples.json", examples.choose(pool, scores))
+    seal_results(folder, results)
+
+
+def seal_results(folder: Path, results: Results) -> None:
+    """Writes a seed's results, which mark it as finished, and then the checksums of its files."""
+    for name in ("results.json", seals.NAME):
+        files.remove(folder / name)
     results.write(folder / "results.json")
+    seals.write(folder, recipe(folder))
 
 
 def publish(config: Any, folder: RunFolder, run: Identity, **facts: Any) -> None:
@@ -66,10 +93,9 @@ def publish(config: Any, folder: RunFolder, run: Identity, **facts: Any) -> None
     with folder.shared():
         results = across_seeds([Results.read(seed / "results.json") for seed in folder.finished(run)])
         settings = config.to_dict() | {"seeds": results.seeds}
-        packages = {name: importlib.metadata.version(name) for name in _PACKAGES}
         results.provenance |= {
             "config": settings,
-            "packages": {"audit_jax": audit_jax.__version__, **packages},
+            "packages": _packages(),
             "device": jax.local_devices()[0].device_kind,
             **facts,
         }

@@ -1,5 +1,6 @@
 """From a pool of traces to an audit of the paper's scorers: extract, fit, score, measure."""
 
+import contextlib
 import dataclasses
 import sys
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
-from audit_jax import files, formats, verifier
+from audit_jax import files, formats, hosts, seals, verifier
 from audit_jax.errors import InputError
 from audit_jax.experiments import outputs
 from audit_jax.metrics.audit import Auditor
@@ -18,7 +19,7 @@ from audit_jax.model import Model
 from audit_jax.model.checkpoint import Checkpoint
 from audit_jax.pool import Pool
 from audit_jax.runs import RunFolder
-from audit_jax.scorers import fit
+from audit_jax.scorers import checkpoints, fit
 from audit_jax.scorers.linear import Scorer, probabilities
 from audit_jax.states.features import LOG_PROB, Feature
 from audit_jax.states.store import StoredStates, stored_states
@@ -62,17 +63,27 @@ def run(config: Any, folder: RunFolder, until: str | None, data: Mapping[int, Da
         model.require_room()  # before the weights are downloaded
     described = verifier.describe(model)
     identity = outputs.identity(config, model=described, **inputs)
+    team = hosts.team
     for seed, own in data.items():
-        with folder.working_on(seed) as place:
+        with contextlib.nullcontext(folder.seed(seed)) if team.index else folder.working_on(seed) as place:
             tokens, others = Tokens.of(model.checkpoint, own.pool.traces), [path / "states" for path in folder.seeds()]
             sizes = config.features.row_tokens, config.features.chunk_steps
             states = stored_states(model, tokens, features, place / "states", others, *sizes)
+            if seed == list(data)[-1]:
+                team.leave()
+            if team.index:
+                print(f"Host {team.index} has stored its chunks of seed {seed}. Host 0 fits and reports.")
+                continue
             outputs.begin_seed(config, folder, identity, seed, own.pool, own.version)
             if until == "states":
                 print(f"Stored the states in {states[main].folder}")
+                continue
+            if seals.holds(place, outputs.recipe(place)):
+                print(f"Seed {seed} is finished already.", file=sys.stderr)
             else:
                 _audit(config, place, model, own, auditors[seed], skipped[seed], states)
-    if until is None:
+            files.remove(place / "fits")
+    if until is None and team.index == 0:
         arch = model.checkpoint.architecture
         outputs.publish(config, folder, identity, model=described | {"layers": arch.layers, "width": arch.width})
 
@@ -110,12 +121,24 @@ def _audit(
     pool, (main, sweep) = auditor.pool, _features(config, model)
     methods = [method for method in (*fit.METHODS, fit.SHUFFLED) if method not in skipped]
 
+    recipe, several = outputs.recipe(place), len(sweep) + len(data.rounds) > 1
+
+    def fit_once(feature: Feature, round: int, train: np.ndarray, val: np.ndarray) -> dict[str, Scorer]:
+        """A sweep or a cross-fit is many fits, so each is kept until the seed is finished."""
+        kept = place / "fits" / files.key_of([recipe, feature.layers, round])
+        with contextlib.suppress(files.Damaged):
+            return checkpoints.load(kept)[0]
+        settings = config.scorers.l2, config.scorers.flip_weight, auditor.seed
+        scorers = fit.fit_all(pool, states[feature], methods, train, val, *settings)
+        if several:
+            checkpoints.save(kept, scorers, {})
+        return scorers
+
     def fitted(feature: Feature) -> tuple[list[dict[str, Scorer]], dict[str, np.ndarray]]:
         print(f"Fitting seed {auditor.seed} on layers {', '.join(map(str, feature.layers))}", file=sys.stderr)
         rounds, scores = [], np.zeros((len(methods), len(pool.trace)))
         for train, val, apply in (tuple(mask[pool.trace] for mask in masks) for masks in data.rounds):
-            settings = config.scorers.l2, config.scorers.flip_weight, auditor.seed
-            rounds.append(fit.fit_all(pool, states[feature], methods, train, val, *settings))
+            rounds.append(fit_once(feature, len(rounds), train, val))
             scores[:, apply] = probabilities(list(rounds[-1].values()), states[feature])[:, apply]
         return rounds, dict(zip(methods, scores, strict=True))
 

@@ -1,7 +1,6 @@
 """Applies a fitted scorer to new traces."""
 
 import dataclasses
-from pathlib import Path
 from typing import Any
 
 from audit_jax import files, formats
@@ -13,7 +12,7 @@ from audit_jax.verifier import load_verifier
 
 
 def run(config: Any, folder: RunFolder) -> None:
-    if Path(config.verifier).expanduser().resolve() == folder.path.resolve():
+    if files.path_of(config.verifier).resolve() == folder.path.resolve():
         raise InputError(f"{folder.path} holds the verifier. Choose another --workdir for the scores.")
     traces = formats.read_traces(config.data.path, config.data.format)
     verifier = load_verifier(config.verifier, config.method, config.seeds[0], config.model.name or None)
@@ -21,8 +20,8 @@ def run(config: Any, folder: RunFolder) -> None:
     flagged = [{"first_flagged": verifier.first_flagged(own)} for own in scores]
     fitted = [verifier.scorer.weights.tolist(), verifier.threshold, dataclasses.asdict(verifier.feature)]
     folder.claim(outputs.identity(config, traces=digest(traces), scorer=fitted))
-    files.write_json(folder.path / "config.json", config.to_dict())
-    with files.replacing(folder.path / "scores.jsonl") as path:
+    with folder.shared(), files.replacing(folder.path / "scores.jsonl") as path:
+        files.write_json(folder.path / "config.json", config.to_dict())
         formats.write_scores(path, traces, {config.method: scores}, flagged)
     count = sum(line["first_flagged"] is not None for line in flagged)
     print(f"Flagged a step in {count:,} of {len(traces):,} traces. Wrote {folder.path / 'scores.jsonl'}")

@@ -1,6 +1,7 @@
 """Fills the decoder from safetensors, one tensor at a time, so that memory never holds a second copy."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -17,6 +18,7 @@ from audit_jax.model.decoder import Decoder
 
 _HEAD = "lm_head.weight"
 _HEADROOM = 1.05
+_ROOM_FOR_ROWS = 1.25  # with less than this to spare, a device takes a share of the weights in place of a copy
 _SOURCES = {
     "embed": ["embed_tokens"],
     "norm": ["norm"],
@@ -33,9 +35,8 @@ _SOURCES = {
 
 
 def require_room(checkpoint: Checkpoint, dtype: str) -> None:
-    arch = checkpoint.architecture
-    needed = (arch.layers * arch.layer_parameters + arch.vocabulary * arch.width) * jnp.dtype(dtype).itemsize
-    if needed * _HEADROOM > (free := devices.free_memory()):
+    needed = _size(checkpoint, dtype)
+    if needed * _HEADROOM > (free := _free_on_all_devices()):
         raise InputError(
             f"{checkpoint.name} needs {needed * _HEADROOM / 1e9:.1f} GB of memory in {dtype}, and {free / 1e9:.1f} GB "
             f"is free. Use {'bfloat16, ' if dtype == 'float32' else ''}a smaller model or a larger machine."
@@ -44,7 +45,7 @@ def require_room(checkpoint: Checkpoint, dtype: str) -> None:
 
 def load_decoder(checkpoint: Checkpoint, dtype: str) -> Decoder:
     require_room(checkpoint, dtype)
-    arch = checkpoint.architecture
+    arch, distribute = checkpoint.architecture, _distribution(checkpoint, dtype)
     graph, state = nnx.split(nnx.eval_shape(lambda: Decoder(arch, dtype, nnx.Rngs(0))))
     parameters = list(nnx.to_flat_state(state))
     expected = {name for path, _ in parameters for name in _names(path)}
@@ -61,17 +62,37 @@ def load_decoder(checkpoint: Checkpoint, dtype: str) -> Decoder:
             kv_rows = arch.kv_heads * arch.head_dim
             sizes = [rows - 2 * kv_rows, kv_rows, kv_rows] if path[-2] == "qkv" else [rows]
             parts = [_read(checkpoint, name, (size, *rest)) for name, size in zip(_names(path), sizes, strict=True)]
-            parameter.set_value(_place(parts, abstract.dtype, is_kernel).block_until_ready())
+            parameter.set_value(distribute(_place(parts, abstract.dtype, is_kernel)).block_until_ready())
     return nnx.merge(graph, nnx.from_flat_state(parameters))
 
 
 def load_head(checkpoint: Checkpoint, decoder: Decoder) -> Float[Array, "vocabulary width"]:
     embedding = decoder.embed.embedding[...]
     if _HEAD in checkpoint.tensors:
-        return _place([_read(checkpoint, _HEAD, embedding.shape)], embedding.dtype, False)
+        head = _place([_read(checkpoint, _HEAD, embedding.shape)], embedding.dtype, False)
+        return jax.device_put(head, embedding.sharding) if embedding.committed else head
     if not checkpoint.architecture.tied:
         raise InputError(f"{checkpoint.name} has no output head ({_HEAD}), so it gives no log-probabilities.")
     return embedding
+
+
+def _size(checkpoint: Checkpoint, dtype: str) -> int:
+    arch = checkpoint.architecture
+    return (arch.layers * arch.layer_parameters + arch.vocabulary * arch.width) * jnp.dtype(dtype).itemsize
+
+
+def _free_on_all_devices() -> int:
+    return devices.free_memory() * (1 if devices.on_cpu() else jax.local_device_count())  # CPU devices share memory
+
+
+def _distribution(checkpoint: Checkpoint, dtype: str) -> Callable[[Array], Array]:
+    """Each device gets a copy of the weights or, if that would not fit, a share of each matrix."""
+    count = jax.local_device_count()
+    if count == 1:
+        return lambda tensor: tensor
+    if devices.shard_weights or _size(checkpoint, dtype) * _ROOM_FOR_ROWS * count > _free_on_all_devices():
+        return lambda tensor: devices.spread(tensor) if tensor.ndim > 1 else devices.replicated(tensor)
+    return devices.replicated
 
 
 def _names(path: tuple[Any, ...]) -> list[str]:

@@ -1,19 +1,22 @@
 """Runs the decoder over prefix trees, a chunk of steps at a time, and pools on the device."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float, Int
 from tqdm import tqdm
 
 from audit_jax import devices
 from audit_jax.errors import InputError
 from audit_jax.model import Model
 from audit_jax.model.attention import Mask
+from audit_jax.model.decoder import Cached, Decoder
 from audit_jax.records import Trace
+from audit_jax.states import lanes
 from audit_jax.states.features import LOG_PROB, Feature, log_probs, span_sums
 from audit_jax.states.tokens import Tokens
 from audit_jax.states.tree import Tree, round_up
@@ -23,6 +26,7 @@ TILE = 64
 _CPU_ROW, _LONGEST_ROW = 512, 16384
 
 Pooled = Float[np.ndarray, "steps width"]
+Launched = tuple[list[Int[np.ndarray, " spans"]], list[Float[Array, "*devices spans width"]]]
 
 
 def step_states(
@@ -62,18 +66,18 @@ def extract(
     sizes = [min(chunk_steps, len(tokens) - start) for start in starts]
     with tqdm(total=sum(sizes), desc="States", unit="step", delay=2, mininterval=1) as bar:
         for start, size, done in zip(starts, sizes, itertools.accumulate(sizes), strict=True):
-            tree = Tree.of(list(tokens.between(start, start + size)))
-            length = row_tokens or row_length(model, tree)
+            trees, span_of_step = lanes.split(list(tokens.between(start, start + size)), jax.local_device_count())
+            length = row_tokens or row_length(model, max(trees, key=lambda tree: len(tree.token)))
             advice = f"Lower features.row_tokens (row_tokens in Python) from {length}. Finished chunks are kept."
             with devices.out_of_memory(advice):
-                pooled = _run(model, tree, features, length, lambda share, size=size: bar.update(int(share * size)))
+                pooled = _run(model, trees, features, length, lambda share, size=size: bar.update(int(share * size)))
             bar.update(done - bar.n)
             if not all(np.isfinite(values).all() for values in pooled):
                 raise InputError(
                     f"{model.checkpoint.name} gave a non-finite state among steps {start:,} to {start + size - 1:,}. "
                     "Its weights are damaged or overflow."
                 )
-            yield start, pooled
+            yield start, [values[span_of_step] for values in pooled]
 
 
 def row_length(model: Model, tree: Tree) -> int:
@@ -88,43 +92,80 @@ def row_length(model: Model, tree: Tree) -> int:
 
 
 def _run(
-    model: Model, tree: Tree, features: Sequence[Feature], length: int, progress: Callable[[float], object]
+    model: Model, trees: Sequence[Tree], features: Sequence[Feature], length: int, progress: Callable[[float], object]
 ) -> list[Pooled]:
-    arch = model.checkpoint.architecture
-    since = [tree.depth[tree.first if feature.pooling == "mean" else tree.last] for feature in features]
-    totals = [np.zeros((len(tree.last), feature.width(arch)), np.float32) for feature in features]
-    for spans, sums in _one_ahead(_launch(model, tree, features, since, length)):
+    """Each feature's mean over every span of the trees, in order."""
+    arch, offsets = model.checkpoint.architecture, np.cumsum([0, *(len(tree.last) for tree in trees)])
+    last = np.concatenate([tree.depth[tree.last] for tree in trees])
+    first = np.concatenate([tree.depth[tree.first] for tree in trees])
+    since = [first if feature.pooling == "mean" else last for feature in features]
+    totals = [np.zeros((len(last), feature.width(arch)), np.float32) for feature in features]
+    for spans, sums in _one_ahead(_launch(model, trees, offsets, features, since, length)):
         for total, part in zip(totals, sums, strict=True):
-            total[spans] += np.asarray(part)[: len(spans)]
-        progress(1 / -(-len(tree.token) // length))
-    counts = [(tree.depth[tree.last] - depth + 1).astype(np.float32) for depth in since]
-    return [(total / count[:, None])[tree.span_of_step] for total, count in zip(totals, counts, strict=True)]
+            for own, values in zip(spans, np.asarray(part).reshape(len(spans), -1, total.shape[1]), strict=True):
+                total[own] += values[: len(own)]
+        progress(1 / -(-max(len(tree.token) for tree in trees) // length))
+    return [total / (last - depth + 1).astype(np.float32)[:, None] for total, depth in zip(totals, since, strict=True)]
 
 
 def _launch(
-    model: Model, tree: Tree, features: Sequence[Feature], since: Sequence[np.ndarray], length: int
-) -> Iterator[tuple[np.ndarray, list[jax.Array]]]:
-    """Starts each row on the device, and yields its spans with their sums to come."""
-    decoder, top = model.decoder, model.decoder.arch.layers
+    model: Model,
+    trees: Sequence[Tree],
+    offsets: Int[np.ndarray, " trees_and_one"],
+    features: Sequence[Feature],
+    since: Sequence[Int[np.ndarray, " spans"]],
+    length: int,
+) -> Iterator[Launched]:
+    """Starts a row on each device, and yields each row's spans with the sums to come."""
+    decoder, count, cached = model.decoder, jax.local_device_count(), max(tree.cache_size for tree in trees)
+    finals = jnp.zeros((cached, decoder.arch.width), jnp.float32) if LOG_PROB in features else None
+    forward = functools.partial(_forward, decoder, model.head if LOG_PROB in features else None, features)
+    cache = decoder.empty_cache(cached)
+    if count > 1:
+        forward = jax.vmap(forward)
+        zeros, finals = devices.spread(
+            jax.tree.map(lambda x: np.broadcast_to(x, (count, *x.shape)), (cache[0], finals))
+        )
+        cache = [zeros] * len(cache)
+    for rows in lanes.abreast(trees, count, length, TILE):
+        spans = [row.spans + offsets[min(lane, len(trees))] for lane, row in enumerate(rows)]
+        size, inputs = round_up(max(map(len, spans)), max(64, length // 16)), []
+        for row, own in zip(rows, spans, strict=True):
+            last, *depths = (np.pad(x, (0, size - len(x))) for x in (row.last, *(depth[own] for depth in since)))
+            inputs.append((row.tokens, Mask(row.position, row.end, row.keys), row.keep, row.parent, depths, last))
+        stacked = devices.spread(jax.tree.map(lambda *x: np.stack(x), *inputs)) if count > 1 else None
+        sums, cache, finals = forward(cache, finals, *(stacked or jax.device_put(inputs[0])))
+        yield spans, sums
+
+
+def _forward(
+    decoder: Decoder,
+    head: Float[Array, "vocabulary width"] | None,
+    features: Sequence[Feature],
+    cache: Sequence[Cached],
+    finals: Float[Array, "cached width"] | None,
+    tokens: Int[Array, " tokens"],
+    mask: Mask,
+    keep: Int[Array, " cached"],
+    parent: Int[Array, " tokens"],
+    since: Sequence[Int[Array, " spans"]],
+    last: Int[Array, " spans"],
+) -> tuple[list[Float[Array, "spans width"]], list[Cached], Float[Array, "cached width"] | None]:
+    """One row's sums for each feature, and what the next row needs of it."""
+    top = decoder.arch.layers
     wanted = {layer for feature in features for layer in feature.layers or (top,)}
-    cache = decoder.empty_cache(tree.cache_size)
-    finals = jnp.zeros((tree.cache_size, decoder.arch.width), jnp.float32) if LOG_PROB in features else None
-    for row in tree.rows(length, TILE):
-        tokens, keep, *described = jax.device_put((row.tokens, row.keep, row.position, row.end, row.keys))
-        mask = Mask(*described)
-        states, cache = decoder(tokens, mask, cache, keep, wanted)
-        padding = (0, round_up(len(row.spans), max(64, length // 16)) - len(row.spans))
-        sums = []
-        for feature, depth in zip(features, since, strict=True):
-            values = [states[layer] for layer in feature.layers]
-            if feature == LOG_PROB:
-                logs, finals = log_probs(model.head, finals, states[top], tokens, row.parent, keep)
-                values = [logs]
-            sums.append(span_sums(values, mask, np.pad(depth[row.spans], padding), np.pad(row.last, padding)))
-        yield row.spans, sums
+    states, kept = decoder(tokens, mask, cache, keep, wanted)
+    sums = []
+    for feature, depth in zip(features, since, strict=True):
+        values = [states[layer] for layer in feature.layers]
+        if feature == LOG_PROB:
+            logs, finals = log_probs(head, finals, states[top], tokens, parent, keep)
+            values = [logs]
+        sums.append(span_sums(values, mask, depth, last))
+    return sums, kept, finals
 
 
-def _one_ahead(rows: Iterable[tuple[np.ndarray, list[jax.Array]]]) -> Iterator[tuple[np.ndarray, list[jax.Array]]]:
+def _one_ahead(rows: Iterable[Launched]) -> Iterator[Launched]:
     """Keeps the next row running on the device while the host waits for this one."""
     waiting = []
     for row in rows:

@@ -1,15 +1,17 @@
-"""States on disk: one tensorstore array per feature, in a folder named for all that the states depend on."""
+"""Stored states: one tensorstore array per feature, in a folder named for all that the states depend on."""
 
+import contextlib
 import dataclasses
+import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorstore as ts
 
-from audit_jax import files
+from audit_jax import files, hosts, stopping
 from audit_jax.errors import InputError
 from audit_jax.model import Model
 from audit_jax.states.extract import CHUNK_STEPS, Pooled, extract
@@ -23,43 +25,57 @@ class StoredStates:
     """A float32 [steps, width] array that is read a slice at a time. A chunk that is absent or damaged is an error."""
 
     def __init__(self, folder: Path, shape: tuple[int, int], chunk_steps: int) -> None:
-        self.folder, self.shape = folder, shape
-        self._array: Any = ts.open(
-            {
-                "driver": "zarr3",
-                "kvstore": {"driver": "file", "path": str(folder.absolute())},
-                "fill_missing_data_reads": False,
-                "store_data_equal_to_fill_value": True,
-                "metadata": {"codecs": [{"name": "bytes", "configuration": {"endian": "little"}}, {"name": "crc32c"}]},
-            },
-            dtype=ts.float32,
-            shape=shape,
-            chunk_layout=ts.ChunkLayout(chunk_shape=(min(chunk_steps, shape[0]), shape[1])),
-            open=True,
-            create=True,
-        ).result()
-        self._chunk_steps = chunk_steps
+        self.folder, self.shape, self._chunk_steps = folder, shape, chunk_steps
+        self._metadata = {
+            "zarr_format": 3,
+            "node_type": "array",
+            "shape": list(shape),
+            "data_type": "float32",
+            "fill_value": 0.0,
+            "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [min(chunk_steps, shape[0]), shape[1]]}},
+            "chunk_key_encoding": {"name": "default"},
+            "codecs": [{"name": "bytes", "configuration": {"endian": "little"}}, {"name": "crc32c"}],
+        }
+        spec = {
+            "driver": "zarr3",
+            "kvstore": files.kvstore(folder),
+            "metadata": self._metadata,
+            "fill_missing_data_reads": False,
+            "store_data_equal_to_fill_value": True,
+        }
+        # The layout follows from the folder's key. zarr.json is for other readers, so damage to it costs no chunk.
+        self._array: Any = ts.open(spec, open=True, assume_metadata=True).result()
 
     def __getitem__(self, steps: slice) -> Pooled:
         start, stop, _ = steps.indices(self.shape[0])
         try:
             return self._array[start:stop].read().result()
         except ValueError:
-            raise InputError(f"{self.folder}: steps {start} to {stop} are missing or damaged. Run again.") from None
+            raise files.Damaged(f"{self.folder}: steps {start} to {stop} are missing or damaged. Run again.") from None
 
-    def missing(self) -> set[int]:
+    def missing(self, among: Iterable[int] | None = None) -> set[int]:
         """The first step of each chunk that is absent or fails its checksum."""
         starts = set()
-        for start in range(0, self.shape[0], self._chunk_steps):
+        for start in range(0, self.shape[0], self._chunk_steps) if among is None else among:
             try:
                 self[start : start + 1]
-            except InputError:
+            except files.Damaged:
                 starts.add(start)
         return starts
 
     def write(self, start: int, values: np.ndarray) -> Any:
         """Starts to write one whole chunk, which is atomic, and returns the future."""
         return self._array[start : start + len(values)].write(values)
+
+    def describe(self, manifest: Mapping[str, Any]) -> None:
+        """Marks the array as complete. Until then it has no zarr.json, so no other reader takes gaps for zeros."""
+        for name, document in {"zarr.json": self._metadata, _MANIFEST: {"format": files.FORMAT, **manifest}}.items():
+            content = (json.dumps(document, indent=1) + "\n").encode()
+            with contextlib.suppress(FileNotFoundError):
+                if (self.folder / name).read_bytes() == content:
+                    continue
+            with files.replacing(self.folder / name) as partial:
+                partial.write_bytes(content)
 
 
 def stored_states(
@@ -71,33 +87,54 @@ def stored_states(
     row_tokens: int = 0,
     chunk_steps: int = CHUNK_STEPS,
 ) -> dict[Feature, StoredStates]:
-    """Extracts into `root` whatever is not stored yet, there or, finished, under one of `others`."""
+    """Extracts into `root` whatever is not stored yet, there or, finished, under one of `others`.
+
+    Every host calls this. Host 0 finds the missing chunks, and they are dealt out in turn.
+    """
     source = {"checkpoint": model.checkpoint.fingerprint, "dtype": model.dtype, "tokens": tokens.digest()}
-    manifests = {feature: source | dataclasses.asdict(feature) | {"chunk_steps": chunk_steps} for feature in features}
-    shapes = {feature: (len(tokens), feature.width(model.checkpoint.architecture)) for feature in features}
-    stores, missing = {}, {}
-    for feature, manifest in manifests.items():
-        key = files.key_of([files.FORMAT, manifest])
-        home = next((place for place in (root, *others) if (place / key / _MANIFEST).exists()), root)
-        stores[feature] = StoredStates(home / key, shapes[feature], chunk_steps)
-        if absent := stores[feature].missing():
-            missing[feature] = absent
-    sizes = (4 * shapes[f][1] * min(chunk_steps, len(tokens) - start) for f in missing for start in missing[f])
-    _require_disk(root, sum(sizes))
-    starts, writes = sorted(set().union(*missing.values())), []
+    manifests = [source | dataclasses.asdict(feature) | {"chunk_steps": chunk_steps} for feature in features]
+    keys, team = [files.key_of([files.FORMAT, manifest]) for manifest in manifests], hosts.team
+    team.require_same(keys, "the model or the traces")
+
+    def opened(homes: Sequence[Path]) -> dict[Feature, StoredStates]:
+        shapes = ((len(tokens), feature.width(model.checkpoint.architecture)) for feature in features)
+        return {
+            f: StoredStates(home, shape, chunk_steps) for f, home, shape in zip(features, homes, shapes, strict=True)
+        }
+
+    plan = []
+    if team.index == 0:
+        homes = [next((p for p in (root, *others) if (p / key / _MANIFEST).exists()), root) / key for key in keys]
+        gaps = {store: sorted(store.missing()) for store in opened(homes).values()}
+        sizes = (4 * store.shape[1] * min(chunk_steps, len(tokens) - start) for store in gaps for start in gaps[store])
+        _require_disk(root, sum(sizes))
+        plan = [(str(store.folder), starts) for store, starts in gaps.items()]
+    plan = team.meet(plan)[0]
+    stores = opened([files.path_of(home) for home, _ in plan])
+    missing = {feature: set(starts) for feature, (_, starts) in zip(features, plan, strict=True) if starts}
+    own, writes = sorted(set().union(*missing.values()))[team.index :: team.count], []
     try:
-        for start, pooled in extract(model, tokens, list(missing), starts, row_tokens, chunk_steps):
-            _finish(writes, root)  # the last chunk was written while this one ran
-            writes = [stores[f].write(start, x) for f, x in zip(missing, pooled, strict=True) if start in missing[f]]
+        for start, pooled in extract(model, tokens, list(missing), own, row_tokens, chunk_steps):
+            with stopping.deferred():
+                _finish(writes, root)  # the last chunk was written while this one ran
+                writes = [
+                    stores[f].write(start, x) for f, x in zip(missing, pooled, strict=True) if start in missing[f]
+                ]
+            team.require_alive()
     finally:
-        _finish(writes, root)
-    for feature, store in stores.items():
-        if not (store.folder / _MANIFEST).exists():
-            files.write_json(store.folder / _MANIFEST, manifests[feature])
+        with stopping.deferred():
+            _finish(writes, root)
+    team.meet()
+    if team.index == 0:
+        _require_arrived(stores, missing, own, root)
+        for store, manifest in zip(stores.values(), manifests, strict=True):
+            store.describe(manifest)
     return stores
 
 
 def _require_disk(root: Path, needed: int) -> None:
+    if files.in_bucket(root):
+        return
     root.mkdir(parents=True, exist_ok=True)
     if needed > (free := shutil.disk_usage(root).free):
         raise InputError(
@@ -106,10 +143,19 @@ def _require_disk(root: Path, needed: int) -> None:
         )
 
 
+def _require_arrived(
+    stores: Mapping[Feature, StoredStates], missing: Mapping[Feature, set[int]], own: Collection[int], root: Path
+) -> None:
+    if any(stores[feature].missing(starts.difference(own)) for feature, starts in missing.items()):
+        raise InputError(
+            f"{root}: host 0 can't see the chunks that other hosts wrote. "
+            "The --workdir must be on a disk or in a bucket that all hosts share."
+        )
+
+
 def _finish(writes: Sequence[Any], root: Path) -> None:
     try:
         for write in writes:
             write.result()
     except ValueError as error:
-        cause = str(error).partition(" [")[0]
-        raise InputError(f"{root}: states could not be written ({cause}). Finished chunks are kept.") from None
+        raise files.unwritable(root, error) from None

@@ -67,9 +67,9 @@ class Tree:
         """Longer than any path, so that the last place is never seen and can pad a tile's keys."""
         return max(512, 1 << int(self.depth.max() + 1).bit_length())
 
-    def rows(self, length: int, tile: int) -> Iterator[Row]:
-        """`length` is a multiple of `tile`."""
-        cached, path = self.cache_size, np.empty(0, np.int32)
+    def rows(self, length: int, tile: int, cached: int = 0) -> Iterator[Row]:
+        """`length` is a multiple of `tile`. `cached` may give a larger cache than this tree needs."""
+        cached, path = max(cached, self.cache_size), np.empty(0, np.int32)
         for start in range(0, len(self.token), length):
             nodes = np.arange(start, min(start + length, len(self.token)))
             entries, shift = cached + length, cached - start

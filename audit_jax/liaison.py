@@ -1,0 +1,46 @@
+"""The process that speaks for one host through jax.distributed. `hosts` starts it.
+
+Each line on its input is this host's note for one meeting, and each line of output has every host's note. An empty
+line takes leave. JAX ends this process if another host is lost.
+"""
+
+import json
+import os
+import queue
+import resource
+import sys
+import threading
+from typing import Any
+
+_FOREVER_MS = 2**31 - 1
+
+
+def main(options: dict[str, Any]) -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    notes: queue.SimpleQueue[str] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(notes,), daemon=True).start()
+    import jax
+    from jax._src.distributed import global_state  # JAX has no public handle on its key-value store
+
+    jax.distributed.initialize(**options)
+    client: Any = global_state.client
+    index, count, meeting = global_state.process_id, global_state.num_processes, 0
+    print(json.dumps([index, count]), flush=True)
+    while note := notes.get():
+        meeting += 1
+        client.key_value_set(f"audit_jax/{meeting}/{index}", note)
+        everyones = (client.blocking_key_value_get(f"audit_jax/{meeting}/{host}", _FOREVER_MS) for host in range(count))
+        print(f"[{','.join(everyones)}]", flush=True)
+    jax.distributed.shutdown()
+    os._exit(0)
+
+
+def _listen(notes: "queue.SimpleQueue[str]") -> None:
+    with open(sys.stdin.fileno(), encoding="utf-8", closefd=False) as lines:
+        for line in lines:
+            notes.put(line.strip())
+    os._exit(1)  # the job is dead, and the other hosts must come to know
+
+
+if __name__ == "__main__":
+    main(json.loads(sys.argv[1]))

@@ -1,0 +1,47 @@
+"""A chunk's prefix tree cut into one tree for each device. Their rows run side by side."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from jaxtyping import Int
+
+from audit_jax.states.tokens import Spanned
+from audit_jax.states.tree import Row, Tree
+
+
+def split(sequences: Sequence[Spanned], count: int) -> tuple[list[Tree], Int[np.ndarray, " steps"]]:
+    """At most `count` trees of about equal size, and each step's place among their spans, laid end to end.
+
+    A tree is a stretch of the whole one in depth-first order, so only the path to its start is run twice. Equal
+    steps after equal text still take one span, and so tie exactly.
+    """
+    whole = Tree.of(sequences)
+    if count == 1:
+        return [whole], whole.span_of_step
+    steps = np.array([len(sequence.spans) for sequence in sequences])
+    leaves = whole.last[whole.span_of_step[np.cumsum(steps) - 1]]
+    lane_of = leaves.astype(np.int64) * count // len(whole.token)
+    trees, place, spans = [], np.empty(len(whole.last), np.int64), 0
+    for lane in np.unique(lane_of):
+        trees.append(Tree.of(list(itertools.compress(sequences, lane_of == lane))))
+        place[whole.span_of_step[np.repeat(lane_of == lane, steps)]] = spans + trees[-1].span_of_step
+        spans += len(trees[-1].last)
+    return trees, place[whole.span_of_step]
+
+
+def abreast(trees: Sequence[Tree], count: int, length: int, tile: int) -> Iterator[list[Row]]:
+    """One row for each of `count` devices, of equal shapes. A device with nothing left repeats a row, for no spans."""
+    cached = max(tree.cache_size for tree in trees)
+    lanes = [tree.rows(length, tile, cached) for tree in trees] + [iter(())] * (count - len(trees))
+    for found in itertools.zip_longest(*lanes):
+        busy = [row for row in found if row is not None]
+        idle, width = (
+            busy[0]._replace(spans=busy[0].spans[:0], last=busy[0].last[:0]),
+            max(r.keys.shape[1] for r in busy),
+        )
+        rows = (idle if row is None else row for row in found)
+        yield [
+            row._replace(keys=np.pad(row.keys, ((0, 0), (0, width - row.keys.shape[1])), constant_values=cached - 1))
+            for row in rows
+        ]
