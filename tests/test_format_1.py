@@ -1,0 +1,44 @@
+"""format_1.tar.xz holds a small model, and a run folder that every later version must open. Never make it again."""
+
+import tarfile
+
+import numpy as np
+import pytest
+
+from audit_jax import audit, formats, load_verifier, read_traces, seals
+from audit_jax.report import page
+from audit_jax.results import Results
+from audit_jax.scorers.fit import METHODS
+from audit_jax.states import extract
+from tests.conftest import ROOT
+
+
+@pytest.fixture
+def run(tmp_path):
+    with tarfile.open(ROOT / "tests/fixtures/format_1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path / "run"
+
+
+def test_its_scorers_give_its_scores_and_those_give_its_results(run):
+    traces = read_traces(run / "seed0/traces.jsonl")
+    scores, stored = formats.read_scores(run / "seed0/scores.jsonl", traces), Results.read(run / "results.json")
+    results = audit(traces, scores)
+    for method in METHODS:
+        found = load_verifier(run, method, model=run.parent / "model").score(traces)
+        np.testing.assert_allclose(np.concatenate(found), np.concatenate(scores[method]), atol=1e-4)
+        assert results.get(method, "step_auroc")["value"] == stored.get(method, "step_auroc")["value"] is not None
+
+
+def test_its_checksums_hold_and_it_makes_a_page(run, tmp_path):
+    assert (run / "seed0" / seals.NAME).exists()
+    seals.require_unbroken(run / "seed0")
+    page.write([run], tmp_path / "page")
+    assert "local_validity" in (tmp_path / "page/report.html").read_text()
+
+
+def test_a_run_finds_its_states(run, experiment, monkeypatch):
+    monkeypatch.setattr(extract, "_run", None)
+    options = {"model__name": run.parent / "model", "model__dtype": "float32", "features__layers": (-1,)}
+    experiment("traces", run, "states", data__path=run / "seed0/traces.jsonl", **options)
+    assert len(list(run.glob("seed0/states/*"))) == 1
