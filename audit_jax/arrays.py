@@ -132,7 +132,7 @@ def _zeros(leaf: Any) -> np.ndarray:
 def _placed(value: np.ndarray, like: Any) -> Any:
     if isinstance(like, int | float):
         return type(like)(value)
-    placed = jax.random.wrap_key_data(value) if _is_key(like) else value
+    placed = jax.random.wrap_key_data(jnp.asarray(value)) if _is_key(like) else value
     if isinstance(like, jax.Array):
         return jax.device_put(placed, like.sharding if like.committed else None)
     return placed

@@ -93,8 +93,9 @@ def joined(given: dict[str, Any] | None, timeout: int) -> Iterator[Team]:
     environment |= {"JAX_PLATFORMS": "cpu", "JAX_ENABLE_PREEMPTION_SERVICE": "0"}
     limits = dict.fromkeys(("initialization_timeout", "heartbeat_timeout_seconds", "shutdown_timeout_seconds"), timeout)
     line = [sys.executable, "-P", str(Path(__file__).with_name("liaison.py")), json.dumps(given | limits)]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    liaison = subprocess.Popen(line, env=environment, text=True, **pipes)
+    liaison = subprocess.Popen(
+        line, env=environment, text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    )
     try:
         assert liaison.stdout
         late = not select.select([liaison.stdout], [], [], timeout)[0]

@@ -132,9 +132,10 @@ def _launch(
         size, inputs = round_up(max(map(len, spans)), max(64, length // 16)), []
         for row, own in zip(rows, spans, strict=True):
             last, *depths = (np.pad(x, (0, size - len(x))) for x in (row.last, *(depth[own] for depth in since)))
-            inputs.append((row.tokens, Mask(row.position, row.end, row.keys), row.keep, row.parent, depths, last))
+            inputs.append((row.tokens, (row.position, row.end, row.keys), row.keep, row.parent, depths, last))
         stacked = devices.spread(jax.tree.map(lambda *x: np.stack(x), *inputs)) if count > 1 else None
-        sums, cache, finals = forward(cache, finals, *(stacked or jax.device_put(inputs[0])))
+        tokens, described, *rest = stacked or jax.device_put(inputs[0])
+        sums, cache, finals = forward(cache, finals, tokens, Mask(*described), *rest)
         yield spans, sums
 
 
