@@ -25,7 +25,7 @@ setup(
         "flax>=0.12.8",
         "gcsfs>=2025.9",
         "huggingface_hub>=1.0",
-        "jax>=0.10.2",
+        "jax>=0.10.2,<0.12",  # Flax 0.12.12 fails to import with JAX 0.12.2
         "jaxtyping>=0.3",
         "jinja2>=3.1",
         "matplotlib>=3.9",
