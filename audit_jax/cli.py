@@ -4,7 +4,8 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
-from typing import NoReturn
+from importlib.machinery import ModuleSpec, PathFinder
+from typing import Any, NoReturn
 
 from absl import app, logging
 
@@ -12,10 +13,20 @@ from audit_jax import files, stopping
 from audit_jax.errors import InputError
 
 
+class _WithoutTorch(PathFinder):
+    """transformers imports torch wherever it is installed, which takes seconds. Nothing here needs it.
+
+    A None in sys.modules would hide it too, but SciPy 1.18 takes any entry there for the module.
+    """
+
+    @classmethod
+    def find_spec(cls, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        return None if fullname == "torch" else super().find_spec(fullname, path, target)
+
+
 def run(main: Callable[[list[str]], None], parse: Callable[[list[str]], list[str]]) -> NoReturn:
     """Runs `main` on the arguments that `parse` leaves, and exits."""
-    # transformers imports torch wherever it is installed, which takes seconds. Nothing here needs it.
-    sys.modules.setdefault("torch", None)  # pyright: ignore[reportArgumentType, reportCallIssue]
+    sys.meta_path[:] = [_WithoutTorch if finder is PathFinder else finder for finder in sys.meta_path]
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     logging.set_verbosity(logging.WARNING)
     warnings.formatwarning = lambda message, *_args, **_kwargs: f"Warning: {message}\n"

@@ -74,3 +74,10 @@ def test_a_users_own_file_comes_before_the_packaged_one(tmp_path, monkeypatch):
 def test_a_missing_file_is_never_replaced_by_a_namesake(path):
     with pytest.raises(InputError, match=r"does not exist.*arith_scale.*quickstart"):
         locate(path)
+
+
+def test_commands_hide_torch_without_leaving_an_entry_that_scipy_would_take_for_it():
+    probe = "lambda _: print(importlib.util.find_spec('torch'), 'torch' in sys.modules)"
+    code = f"import importlib.util, sys; from audit_jax import cli; cli.run({probe}, cli.app.parse_flags_with_usage)"
+    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
+    assert done.stdout == "None False\n", done.stderr
