@@ -61,6 +61,7 @@ class Job:
 
 def _command(arguments: list[str], environment: dict[str, str], log: Path) -> None:
     os.environ.update(environment)
+    multiprocessing.set_start_method("fork", force=True)  # or a kill would leak the semaphore of the progress bar
     with log.open("w") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)

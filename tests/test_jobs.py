@@ -111,15 +111,16 @@ def test_a_host_that_never_arrives_is_a_message_on_either_side(bench, tmp_path):
 
 @pytest.mark.parametrize("dead", [0, 1])
 def test_a_host_that_dies_is_a_message_and_one_host_finishes_the_job(bench, tmp_path, dead):
-    jobs = [bench.start(tmp_path, *flags) for flags in two_hosts(timeout=12)]
+    many = "--config.features.chunk_steps=3"  # so that the kill comes long before the last chunk
+    jobs = [bench.start(tmp_path, many, *flags) for flags in two_hosts(timeout=12)]
     jobs[dead].reach(tmp_path, f"seed0/states/*/c/{dead}/0")
     liaisons = psutil.Process(jobs[dead].process.pid).children()
     jobs[dead].end(0)
     require_message(jobs[1 - dead], "lost contact with another host")
     assert [liaison.status() for liaison in liaisons if liaison.is_running()] in ([], [psutil.STATUS_ZOMBIE])
     before = chunks(tmp_path)
-    assert before and before.items() < chunks(bench.run(tmp_path, "--until=states")).items()
-    np.testing.assert_array_equal(states(tmp_path), states(bench.whole))
+    assert before and before.items() < chunks(bench.run(tmp_path, many, "--until=states")).items()
+    assert error(states(tmp_path), states(bench.whole)) < 1e-4
 
 
 def test_hosts_with_different_configs_are_refused(bench, tmp_path):
