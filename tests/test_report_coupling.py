@@ -124,6 +124,7 @@ def test_chance_seeds_and_differences_are_shown(found, results):
     assert list(ladder) == [*METHODS, *CONTROLS]
     assert ladder["majority"]["Stated: claims"] == shown(results.get("majority", "claim_acc"))
     assert ladder["reference"]["Stated: claims"] == ""
+    assert found.table("decoding")[-3]["Head, on generated text"] == shown(results.get("majority", "head_acc"))
     assert found.table("seeds")[1]["Gap"] == shown(results.get("no_consistency", "gap", seed=1))
     assert found.table("differences")[0]["Gap"] == shown(row(None, "consistency", "all", "gap", baseline=METHODS[0]))
     assert [line["Layer"] for line in found.table("patching")][:5] == ["pooled", "none", "0", "2", "10"]
@@ -153,16 +154,16 @@ def test_what_follows_from_causal_order_is_marked_everywhere(run, found, results
 def test_published_figures_stand_beside_the_mean_over_claims(found, results):
     lines = [list(line.values()) for line in found.table("paper")]
     own = shown(results.get("consistency", "head_acc", "claims=mean"))
-    assert lines[0] == ["consistency", "Coupling", "Abstract", "0.986", own]
-    assert lines[-2][-1] == shown(row(None, "consistency", "grain=fine", "head_acc", baseline="no_consistency"))
+    assert lines[0] == ["consistency", "Coupling", "0.986", own, "Abstract"]
+    assert lines[-2][-2] == shown(row(None, "consistency", "grain=fine", "head_acc", baseline="no_consistency"))
     assert not any("surface" in line[0] or "Patch" in line[1] for line in lines)
 
 
 def test_samples_are_the_first_seeds_with_each_difference_from_the_verdict_marked(found):
     assert all(f"{method} 0.8 0 {text}" in found.text for method in METHODS for text in HOSTILE[:2])
     assert " 0.5 0 " not in found.text and " 0.8 1 " not in found.text
-    assert found.tables[None][1] == ["time", "yes", "yes", "✗\xa0nothing", "yes"]
-    assert found.tables[None][3] == ["@loops", "yes", "yes", "yes", "✗\xa0<i>no"]
+    assert found.tables[None][1] == ["time", "yes", "yes", "✗ nothing", "yes"]
+    assert found.tables[None][3] == ["@loops", "yes", "yes", "yes", "✗ <i>no"]
 
 
 def test_users_text_stays_text_and_every_file_is_linked(run, found):
@@ -236,7 +237,7 @@ def test_runs_share_a_page_and_only_a_planted_gap_is_called_planted(run, found, 
     page.write(runs, tmp_path)
     both = Page(tmp_path)
     assert "planted" not in both.text and "run1-curves" in both.tables and "run2-curves" not in both.tables
-    assert both.tables["paper"][0][-2:] == ["Paper", "synthetic, mismatch 0"]
+    assert both.tables["paper"][0][2:] == ["Paper", "synthetic, mismatch 0", "Source"]
     assert both.table("paper")[0]["Paper"] == "0.73 to 0.89" and paper.tables(load(runs[1:])) == {}
 
 

@@ -58,7 +58,9 @@ class Coupling(Run):
         """A number by its slice's conditions. If it follows from causal order alone, its note says so."""
         caveat = self.caveats(method).get(metric)
         if metric == HEAD_GENERATED:
-            metric, conditions = "head_acc", conditions | {"text": "generated"}
+            metric = "head_acc"
+            if method not in CHANCE:  # chance is the same on any text
+                conditions["text"] = "generated"
         if not self._is_configured(rate := conditions.pop("mismatch", self.mismatch)):
             conditions["mismatch"] = f"{rate:g}"
         slice = ",".join(f"{key}={conditions[key]}" for key in sorted(conditions, key=_CONDITIONS.index))

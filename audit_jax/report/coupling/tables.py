@@ -42,7 +42,9 @@ def _measured(run: Coupling) -> Iterator[tables.Parts]:
     wanted += [([m, None], m, {}) for m in run.controls]
     yield "decoding", "Sampled and greedy", caption, *table(["Method", "Decoding"], _GENERATED, wanted)
 
-    caption = f"Families that training never saw. They are in no other table.{planted}"
+    caption = (
+        f"The held_out split: in the code setting, families that training never saw. No other table has it.{planted}"
+    )
     wanted = [([m], m, {"split": "held_out"}) for m in methods]
     yield "held_out", "Held-out families", caption, *table(["Method"], (*_BRIEF[:2], *_GENERATED), wanted)
 
