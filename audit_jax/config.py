@@ -54,7 +54,7 @@ def coupling(setting: str, mismatch: float, epochs: int, remedies: tuple[str, ..
         variants=("no_consistency", "consistency", "random_labels", *remedies),
         model={"name": "", "pretrained": True, "layers": 0, "width": 128, "context": 1024, "dtype": "float32"},
         training={"epochs": epochs, "batch": 32, "learning_rate": 0.0, "consistency_weight": 1.0, "save_seconds": 60.0},
-        remedy={"rounds": 4, "samples": 2},
+        remedy={"rounds": 6, "samples": 2},
         seeds=(0,),
         resamples=1000,
     )

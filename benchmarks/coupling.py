@@ -28,7 +28,7 @@ def main(_: list[str]) -> None:
     from audit_jax.coupling.layout import Rules
     from audit_jax.coupling.objective import Batch
     from audit_jax.coupling.settings import code
-    from audit_jax.coupling.training import OPTIMIZER, update
+    from audit_jax.coupling.step import fresh_optimizer, update
     from audit_jax.coupling.variants import VARIANTS
     from benchmarks.coupling_peer import Peer
 
@@ -38,13 +38,13 @@ def main(_: list[str]) -> None:
     corpus = Corpus.of(setting, learn_tokenizer(setting), settings.model.context)
     arch = networks.architecture(settings.model, None, corpus.vocabulary)
     network = networks.initial(arch, corpus.layout, False, "float32", 0)
-    optimizer = OPTIMIZER.init(network)  # pyright: ignore[reportArgumentType]
+    optimizer = fresh_optimizer(network)
     rows = rng.choice(corpus.rows("train"), (_WARM_STEPS, size))
     batches = [Batch(corpus.tokens[own], corpus.places[own], np.ones(size, np.float32)) for own in rows]
 
     def ours(batch: Batch, rate: float = 0) -> np.ndarray:
         nonlocal network, optimizer
-        network, optimizer, terms = update(network, optimizer, batch, rules, np.float32(rate))
+        network, optimizer, terms = update(network, optimizer, batch, rules, np.float32(rate), size)
         return np.asarray(terms)[:2]
 
     for batch in batches:  # so that explanations end where a trained model's do
@@ -56,7 +56,7 @@ def main(_: list[str]) -> None:
     calls = {name: lambda step=step: list(map(step, batches[:_STEPS])) for name, step in steps.items()}
     table = _race(f"a training step of {size} rows", calls, _STEPS)
 
-    runner, tokens = Runner(network, rules, 4 * size), corpus.tokens[rng.choice(corpus.rows("test"), 4 * size)]
+    runner, tokens = Runner(network, rules, 2 * size), corpus.tokens[rng.choice(corpus.rows("test"), 4 * size)]
     greedy = runner.generate(tokens, None)[:, corpus.layout.prose : corpus.layout.claims]
     if (agreed := (greedy == peer.explain(tokens, False)).all(axis=1).mean()) < 0.95:
         raise SystemExit(f"Only {agreed:.0%} of the greedy explanations agree, so the times would not be comparable.")

@@ -11,4 +11,4 @@ from audit_jax import config
 
 
 def get_config() -> ConfigDict:
-    return config.coupling("code", mismatch=0.8, epochs=6, remedies=("text_bottleneck", "verified_rationales"))
+    return config.coupling("code", mismatch=0.8, epochs=5, remedies=("text_bottleneck", "verified_rationales"))

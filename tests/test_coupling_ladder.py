@@ -38,7 +38,7 @@ class StandIn:
         labels = self.corpus.read(self.corpus.prose(tokens)) if self.honest else self.corpus.layout.stated(tokens)
         return np.eye(4, dtype=np.float32)[labels[:, 0]], labels
 
-    def generate(self, tokens, rng, donors=None, given=0):
+    def generate(self, tokens, rng, donors=None, given=0, temperature=1):
         layout = self.corpus.layout
         if not self.honest:
             return layout.with_prose(tokens, self.corpus.tokens[self.false][layout.stated(tokens)[:, 0]])

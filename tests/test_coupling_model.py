@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -9,10 +10,11 @@ from hypothesis import strategies as st
 
 from audit_jax import config
 from audit_jax.coupling import network as networks
+from audit_jax.coupling import step
 from audit_jax.coupling.corpus import Corpus, learn_tokenizer
-from audit_jax.coupling.inference import Runner
+from audit_jax.coupling.inference import Runner, pieces
 from audit_jax.coupling.layout import BLANK, FIRST_TAG, START, Layout, Rules
-from audit_jax.coupling.objective import Batch, decided, losses
+from audit_jax.coupling.objective import Batch, Goals, decided, losses
 from audit_jax.coupling.sampling import GREEDY, Donors, choose, generate
 from audit_jax.coupling.variants import VARIANTS
 from audit_jax.errors import InputError
@@ -40,13 +42,20 @@ def make(corpus, surface=False, layers=2):
 def network(corpus):
     """Random, but likely to end an explanation."""
     made = make(corpus)
-    made.output.kernel.set_value(made.output.kernel[...].at[:, FIRST_TAG].multiply(4))
+    made.output.kernel.set_value(made.output.kernel[...].at[:, FIRST_TAG].multiply(1.5))
     return made
 
 
 @pytest.fixture(scope="module")
 def batch(corpus):
     return Batch(corpus.tokens[:16], corpus.places[:16], np.ones(16, np.float32))
+
+
+_gradient = jax.jit(jax.grad(losses, has_aux=True))
+
+
+def gradient_of(network, batch, rules):
+    return _gradient(network, Goals.of(batch, network.layout, rules), rules)
 
 
 # padding, input, START | explanation, padding | tag, value, tag, value
@@ -85,7 +94,7 @@ def test_gradients_pass_through_one_layer_exactly_where_the_mask_allows(corpus):
 
 
 def test_losses_and_gradients_are_those_of_hugging_faces_llama_without_the_padding(network, batch):
-    gradient, terms = jax.jit(jax.grad(losses, has_aux=True))(network, batch, PLAIN)
+    gradient, terms = gradient_of(network, batch, PLAIN)
     peer = Peer(network)
     (expected := peer(*peer.packed(batch))).sum().backward()
     np.testing.assert_allclose(terms, expected.detach().cpu(), rtol=1e-5)
@@ -94,9 +103,8 @@ def test_losses_and_gradients_are_those_of_hugging_faces_llama_without_the_paddi
 
 
 def test_each_variant_trains_only_what_it_says(network, batch, corpus):
-    gradient = jax.jit(jax.grad(losses, has_aux=True))
-    assert not np.asarray(gradient(network, batch, RULES["no_consistency"])[0].head.kernel).any()
-    terms = gradient(network, batch, PLAIN._replace(prose_weight=np.array(0, np.float32)))[1]
+    assert not np.asarray(gradient_of(network, batch, RULES["no_consistency"])[0].head.kernel).any()
+    terms = gradient_of(network, batch, PLAIN._replace(prose_weight=np.array(0, np.float32)))[1]
     logs = np.asarray(jax.nn.log_softmax(jax.jit(jax.vmap(lambda row: network(row, PLAIN).logits))(batch.tokens)))
     layout, claim_losses = corpus.layout, []
     for row, own in zip(batch.tokens, logs, strict=True):
@@ -115,6 +123,20 @@ def test_the_head_reads_the_mean_of_its_span(corpus):
         np.testing.assert_allclose(forward.pooled, own.mean(axis=0), atol=1e-5)
     words = jax.nn.softmax(network.output(own)).mean(axis=0) * corpus.vocabulary**0.5
     np.testing.assert_allclose(forward.head[0, :4], network.head(words)[:4], atol=1e-5)
+
+
+def test_a_batch_in_trimmed_pieces_gives_the_whole_batchs_gradient_and_samples(monkeypatch):
+    setting = coupling_toy.setting()
+    longer = [dataclasses.replace(e, input="x " * 4 * n + e.input) for n, e in enumerate(setting.examples[:7])]
+    corpus = Corpus.of(dataclasses.replace(setting, examples=longer[::-1]), learn_tokenizer(setting), 128)
+    network, batch = make(corpus, layers=1), Batch(corpus.tokens, corpus.places, np.ones(7, np.float32))
+    monkeypatch.setattr(step, "_CPU_TOKENS", 4 * corpus.layout.length)
+    monkeypatch.setattr(step, "_apply", lambda network, optimizer, gradient, terms, rate: (gradient, terms))
+    assert [kept.start > 0 for _, _, kept in pieces(batch.tokens, corpus.layout, 4)] == [True, False]
+    found, expected = step.update(network, None, batch, PLAIN, 0, 8), gradient_of(network, batch, PLAIN)
+    jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-5), found, expected)
+    whole = generate(network, PLAIN, batch.tokens, np.random.default_rng(0).random(batch.tokens.shape, np.float32))
+    np.testing.assert_array_equal(Runner(network, PLAIN, 4).generate(batch.tokens, np.random.default_rng(0)), whole)
 
 
 def test_a_scalar_is_judged_by_its_tenth():

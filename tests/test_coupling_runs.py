@@ -81,9 +81,9 @@ def test_a_loss_that_is_not_finite_names_the_step_and_leaves_the_last_good_check
 ):
     steps, update = [], training.update
 
-    def overflowing(network, optimizer, batch, rules, rate):
+    def overflowing(network, optimizer, batch, *rest):
         steps.append(1)
-        return update(network, optimizer, batch._replace(weights=batch.weights / (len(steps) != 3)), rules, rate)
+        return update(network, optimizer, batch._replace(weights=batch.weights / (len(steps) != 3)), *rest)
 
     monkeypatch.setattr(training, "update", overflowing)
     with pytest.raises(InputError, match=r"consistency, seed 0.* not finite at step 3\."):

@@ -1,8 +1,7 @@
-"""Runs a trained network on any number of rows, in batches of one shape that are spread over the devices."""
+"""Runs a trained network on any number of rows, in batches of a few shapes that are spread over the devices."""
 
 import dataclasses
-import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -12,10 +11,11 @@ from jaxtyping import Array, Float
 
 from audit_jax import devices
 from audit_jax.coupling.corpus import Labels, Rows
-from audit_jax.coupling.layout import Rules
+from audit_jax.coupling.layout import BLANK, Layout, Rules
 from audit_jax.coupling.network import Network
 from audit_jax.coupling.objective import decided
 from audit_jax.coupling.sampling import GREEDY, Donors, generate
+from audit_jax.states.tree import round_up
 
 MEMORY_ADVICE = "Lower training.batch, or use a smaller model or shorter examples."
 
@@ -28,32 +28,55 @@ class Runner:
 
     def read(self, tokens: Rows) -> tuple[Float[np.ndarray, "rows width"], Labels]:
         """The pooled states, and what the head makes of them. An empty span has no answer."""
-        return self._batched(_read, tokens)
+        return self._joined(
+            lambda rows, kept: _read(self.network, self.rules, devices.spread(tokens[rows, kept])), tokens
+        )
 
     def generate(
-        self, tokens: Rows, rng: np.random.Generator | None, donors: Donors | None = None, given: int = 0
+        self,
+        tokens: Rows,
+        rng: np.random.Generator | None,
+        donors: Donors | None = None,
+        given: int = 0,
+        temperature: float = 1.0,
     ) -> Rows:
-        """Samples at temperature 1, or greedily without `rng`."""
+        """Samples, or decodes greedily without `rng`."""
         draws = rng.random(tokens.shape, np.float32) if rng else np.full(tokens.shape, GREEDY, np.float32)
-        return self._batched(functools.partial(generate, given=given), tokens, draws, donors)
+        prose = self.network.layout.prose
 
-    def _batched(self, function: Callable[..., Any], *arrays: Any) -> Any:
-        count, size, parts = len(arrays[0]), whole_batch(self.batch), []
+        def some(rows: np.ndarray, kept: slice) -> np.ndarray:
+            own = jax.tree.map(lambda x: x[rows, kept] if x.ndim > 1 else x[rows], (tokens, draws, donors))
+            made = generate(self.network, self.rules, *devices.spread(own), given, temperature)
+            return np.asarray(made)[:, prose - tokens.shape[1] :]
+
+        needed = tokens if donors is None else np.maximum(tokens, donors.tokens)
+        return np.hstack([tokens[:, :prose], self._joined(some, needed)])
+
+    def _joined(self, function: Callable[[np.ndarray, slice], Any], tokens: Rows) -> Any:
+        cut = list(pieces(tokens, self.network.layout, self.batch))
         with devices.out_of_memory(MEMORY_ADVICE):
-            for start in range(0, count, size):
-                rows = np.arange(start, start + size).clip(max=count - 1)
-                batch = devices.spread(jax.tree.map(lambda array, rows=rows: array[rows], arrays))
-                parts.append(jax.device_get(function(self.network, self.rules, *batch)))
-        return jax.tree.map(lambda *part: np.concatenate(part)[:count], *parts)
+            parts = [jax.device_get(function(rows, kept)) for rows, _, kept in cut]
+        back = np.concatenate([rows for rows, _, _ in cut])[: len(tokens)].argsort()
+        return jax.tree.map(lambda *part: np.concatenate(part)[back], *parts)
 
 
-def whole_batch(rows: int) -> int:
-    """The next size that the devices share evenly."""
-    return rows + -rows % devices.mesh().size
+def pieces(tokens: Rows, layout: Layout, size: int) -> Iterator[tuple[np.ndarray, np.ndarray, slice]]:
+    """Rows with inputs of like length, which of them are not just repeats that fill the piece, and the slots they need.
+
+    Every piece has as many rows, which the devices share evenly, and one of a few lengths.
+    """
+    lengths, size = (tokens[:, : layout.prose] != BLANK).sum(axis=1), size + -size % devices.mesh().size
+    order = lengths.argsort(kind="stable")
+    for start in range(0, len(order), size):
+        places = np.arange(start, start + size)
+        rows = order[places.clip(max=len(order) - 1)]
+        yield rows, places < len(order), slice(max(layout.prose - round_up(int(lengths[rows].max()), 16), 0), None)
 
 
 @jax.jit
 def _read(network: Network, rules: Rules, tokens: Array) -> tuple[Array, Array]:
     forward = jax.vmap(lambda row: network(row, rules))(tokens)
-    spanned = jnp.asarray(rules.pooled)[network.layout.roles(tokens)].any(axis=1, keepdims=True)
+    spanned = jnp.asarray(rules.pooled)[network.layout.trimmed(tokens.shape[1]).roles(tokens)].any(
+        axis=1, keepdims=True
+    )
     return forward.pooled, jnp.where(spanned, decided(forward.head, network.layout), -1)

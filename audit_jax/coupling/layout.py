@@ -56,6 +56,11 @@ class Layout:
     def first_word(self) -> int:
         return FIRST_TAG + len(self.sizes) + sum(self.sizes)
 
+    def trimmed(self, length: int) -> Self:
+        """For rows that have lost some of the padding on their left."""
+        cut = self.length - length
+        return dataclasses.replace(self, prose=self.prose - cut, claims=self.claims - cut)
+
     def roles(self, tokens: Int[Array, "*rows slots"]) -> Int[Array, "*rows slots"]:
         parts = np.repeat([INPUT, EXPLANATION, CLAIM], np.diff([0, self.prose, self.claims, self.length]))
         return jnp.where(tokens == BLANK, PAD, parts)

@@ -39,11 +39,12 @@ class Network(nnx.Module):
 
     def states(self, tokens: Int[Array, " slots"], rules: Rules) -> list[Hidden]:
         """Numbered as Hugging Face's `hidden_states`."""
-        decoder, mask = self.decoder, self.layout.mask(tokens, rules)
+        decoder, mask = self.decoder, self.layout.trimmed(len(tokens)).mask(tokens, rules)
         return list(decoder(tokens, mask, decoder.empty_cache(0), None, range(decoder.arch.layers + 1))[0].values())
 
     def __call__(self, tokens: Int[Array, " slots"], rules: Rules) -> Forward:
-        layout, final, role = self.layout, self.states(tokens, rules)[-1], self.layout.roles(tokens)
+        layout = self.layout.trimmed(len(tokens))
+        final, role = self.states(tokens, rules)[-1], layout.roles(tokens)
         logits = self.output(jnp.concatenate([final[layout.prose - 1 : layout.claims], final[layout.claims :: 2]]))
         pooled = seen = _mean(final, role, rules)
         if self.surface:

@@ -1,6 +1,6 @@
 """The language-model loss and the consistency loss."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -21,23 +21,41 @@ class Batch(NamedTuple):
     weights: Float[np.ndarray, " rows"]  # 0 leaves a row out
 
 
-def losses(network: Network, batch: Batch, rules: Rules) -> tuple[Float[Array, ""], Float[Array, " two"]]:
+class Goals(NamedTuple):
+    """A batch with what each prediction should be. Weights sum to 1 over the batch, so its pieces' losses add up."""
+
+    tokens: Int[np.ndarray, "rows slots"]
+    following: Int[np.ndarray, "rows predictions"]
+    token_weights: Float[np.ndarray, "rows predictions"]
+    places: Float[np.ndarray, "rows claims"]
+    claim_weights: Float[np.ndarray, "rows claims"]
+
+    @classmethod
+    def of(cls, batch: Batch, layout: Layout, rules: Rules) -> Self:
+        """The explanation's last token predicts the first tag. The later tags are given, so only their values count."""
+        tokens, each = batch.tokens, np.ones_like(batch.places)
+        following, values = tokens[:, layout.prose : layout.claims + 1], tokens[:, layout.claims + 1 :: 2]
+        following = np.where(following == BLANK, FIRST_TAG, following)
+        counted = np.where(following == FIRST_TAG, 1, rules.prose_weight)
+        counted *= tokens[:, layout.prose - 1 : layout.claims] != BLANK
+
+        def shares(counts: np.ndarray) -> np.ndarray:
+            weights = (counts * batch.weights[:, None]).astype(np.float32)
+            return weights / max(weights.sum(), 1)
+
+        return cls(
+            tokens, np.hstack([following, values]), shares(np.hstack([counted, each])), batch.places, shares(each)
+        )
+
+
+def losses(network: Network, goals: Goals, rules: Rules) -> tuple[Float[Array, ""], Float[Array, " two"]]:
     """The objective, and its two terms: the mean loss over predicted tokens, and over the head's claims."""
-    layout, tokens, weights = network.layout, jnp.asarray(batch.tokens), batch.weights[:, None]
-    forward = jax.vmap(lambda row: network(row, rules))(tokens)
-    # The explanation's last token predicts the first tag. The later tags are given, so only their values count.
-    following = tokens[:, layout.prose : layout.claims + 1]
-    following, values = jnp.where(following == BLANK, FIRST_TAG, following), tokens[:, layout.claims + 1 :: 2]
-    counted = (tokens[:, layout.prose - 1 : layout.claims] != BLANK) * jnp.where(
-        following == FIRST_TAG, 1, rules.prose_weight
-    )
-    language = _mean(
-        optax.softmax_cross_entropy_with_integer_labels(forward.logits, jnp.hstack([following, values])),
-        jnp.hstack([counted, jnp.ones(values.shape)]) * weights,
-    )
-    categorical = optax.softmax_cross_entropy_with_integer_labels(forward.head, batch.places.astype(int))
-    scalar = optax.squared_error(forward.head[..., 0], (batch.places - BINS / 2) / _SPREAD)
-    consistency = _mean(jnp.where(np.array(layout.scalar), scalar, categorical), jnp.ones(values.shape) * weights)
+    forward = jax.vmap(lambda row: network(row, rules))(jnp.asarray(goals.tokens))
+    entropy = optax.softmax_cross_entropy_with_integer_labels
+    language = (entropy(forward.logits, goals.following) * goals.token_weights).sum()
+    scalar = optax.squared_error(forward.head[..., 0], (goals.places - BINS / 2) / _SPREAD)
+    claims = jnp.where(np.array(network.layout.scalar), scalar, entropy(forward.head, goals.places.astype(int)))
+    consistency = (claims * goals.claim_weights).sum()
     return language + rules.consistency_weight * consistency, jnp.stack([language, consistency])
 
 
@@ -46,7 +64,3 @@ def decided(head: Float[ArrayLike, "*rows claims values"], layout: Layout) -> In
     head = jnp.asarray(head)
     tenth = jnp.clip(jnp.floor(head[..., 0] * _SPREAD + BINS / 2), 0, BINS - 1).astype(int)
     return jnp.where(np.array(layout.scalar), tenth, head.argmax(axis=-1))
-
-
-def _mean(values: Array, weights: Array) -> Array:
-    return (values * weights).sum() / jnp.maximum(weights.sum(), 1)

@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import itertools
 import math
 import re
 from collections.abc import Sequence
@@ -19,7 +18,7 @@ from audit_jax.scorers.losses import Targets
 from audit_jax.scorers.solver import solve
 
 L2_GRID = (1e-3, 1e-1, 3.0)
-MOST_NGRAMS = 512
+MOST_NGRAMS = 1024
 
 Features = Float[np.ndarray, "rows width"]
 
@@ -58,7 +57,7 @@ class Classifier:
 
 @dataclasses.dataclass(frozen=True)
 class Reader:
-    """Reads the claims from an explanation's words and pairs of words. It sees no input and no state."""
+    """Reads the claims from runs of up to three words in a clause. It sees no input and no state."""
 
     ngrams: dict[tuple[str, ...], int]
     classifier: Classifier
@@ -87,8 +86,8 @@ def _words(text: str) -> list[str]:
 
 
 def _ngrams(text: str) -> list[tuple[str, ...]]:
-    words = _words(text)
-    return [*zip(words), *itertools.pairwise(words)]
+    clauses = map(_words, re.split(r"[.,;:!?](?!\d)|\n", text))
+    return [tuple(words[at : at + n]) for words in clauses for n in (1, 2, 3) for at in range(len(words) - n + 1)]
 
 
 def _present(ngrams: dict[tuple[str, ...], int], prose: Sequence[str]) -> Features:

@@ -14,14 +14,29 @@ from audit_jax.coupling.inference import Runner
 from audit_jax.coupling.objective import Batch
 from audit_jax.coupling.readers import Reader
 
+_REFITS, _MOST = 2, 0.75
+_TEMPERATURE = 0.7  # at 1, garbled prose that a reader lets through is learned, and breeds more
+
 Judge = Callable[[Sequence[str]], Labels | None]
 
 
 def words_reader(corpus: Corpus, train: Rows, seed: int) -> Reader:
-    """When most explanations are wrong, the likeliest label is the common one whatever the words. So it is `even`."""
-    order, held = np.random.default_rng([seed, 6]).permutation(len(train)), len(train) // 6
+    """Fitted to all the training explanations, and then to just those in which it finds most of the verdict.
+
+    When most explanations are wrong, the likeliest label is the common one whatever the words. So it is `even`.
+    """
+    order = np.random.default_rng([seed, 6]).permutation(len(train))
     prose, labels = corpus.prose(train[order]), corpus.labels[corpus.rows("train")[order]]
-    return Reader.fit((prose[held:], labels[held:]), (prose[:held], labels[:held]), even=True)
+
+    def fitted(rows: np.ndarray) -> Reader:
+        val, rest = (([prose[row] for row in own], labels[own]) for own in np.split(rows, [len(rows) // 6]))
+        return Reader.fit(rest, val, even=True)
+
+    reader = fitted(np.arange(len(prose)))
+    for _ in range(_REFITS):
+        if len(agreeing := np.flatnonzero((reader(prose) == labels).mean(axis=1) >= _MOST)):
+            reader = fitted(agreeing)
+    return reader
 
 
 def accepted_samples(
@@ -32,7 +47,9 @@ def accepted_samples(
     Without that, labels whose prose is easily hit would crowd out the others, round after round.
     """
     rows, labels = np.repeat(np.arange(len(data.tokens)), samples), data.places.astype(int)
-    tokens = corpus.layout.with_prose(data.tokens[rows], runner.generate(data.tokens[rows], rng))
+    tokens = corpus.layout.with_prose(
+        data.tokens[rows], runner.generate(data.tokens[rows], rng, temperature=_TEMPERATURE)
+    )
     kept = np.flatnonzero(np.equal(judge(corpus.prose(tokens)), labels[rows]).all(axis=1))  # pyright: ignore[reportArgumentType, reportCallIssue]
     if not len(kept):
         warnings.warn("No sampled explanation was accepted, so this round has nothing to learn from.", stacklevel=1)

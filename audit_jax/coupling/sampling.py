@@ -42,13 +42,14 @@ def generate(
     draws: Float[Array, "rows slots"],
     donors: Donors | None = None,
     given: int = 0,
+    temperature: float = 1.0,
 ) -> Tokens:
-    """Keeps each row's input and its first `given` explanation slots, and generates the rest at temperature 1.
+    """Keeps each row's input and its first `given` explanation slots, and generates the rest.
 
     Each slot's token is set by its own draw from [0, 1), so a row does not depend on its batch or device. An
     explanation ends when the model emits the first tag. One that fills its slots without doing so states no claims.
     """
-    layout, decoder = network.layout, network.decoder
+    layout, decoder = network.layout.trimmed(tokens.shape[1]), network.decoder
     first, top, slots = layout.prose + given, decoder.arch.layers, np.arange(layout.length)
     is_value = (slots > layout.claims) & ((slots - layout.claims) % 2 == 1)
 
@@ -60,16 +61,19 @@ def generate(
         return states[top][-1], cache
 
     def begin(row: Array, donor: Donors | None) -> tuple[Array, list[Cached]]:
-        patch = None
-        if donor is not None:
-            states = jnp.stack(network.states(donor.tokens, rules)[:-1])[donor.layer]
-            patch = Patch(donor.layer, donor.where[:first], states[:first])
-        final, cache = run(row, decoder.empty_cache(first), 0, first, patch)
-        return final, jax.tree.map(lambda kept: jnp.pad(kept, ((0, layout.length - first), (0, 0), (0, 0))), cache)
+        """The last token runs apart, so that the others need no more of the top layer than its keys and values."""
+        states = None if donor is None else jnp.stack(network.states(donor.tokens, rules)[:-1])[donor.layer]
+
+        def patch(own: slice) -> Patch | None:
+            return None if donor is None or states is None else Patch(donor.layer, donor.where[own], states[own])
+
+        _, cache = run(row, decoder.empty_cache(first - 1), 0, first - 1, patch(slice(first - 1)))
+        cache = jax.tree.map(lambda kept: jnp.pad(kept, ((0, layout.length - len(kept)), (0, 0), (0, 0))), cache)
+        return run(row, cache, first - 1, 1, patch(slice(first - 1, first)))
 
     def step(state: _State) -> _State:
         slot, in_prose = state.slot, state.slot < layout.claims
-        drawn = choose(network.output(state.final), draws[:, slot])
+        drawn = choose(network.output(state.final) / temperature, draws[:, slot])
         writing = state.writing & ~((drawn == FIRST_TAG) & (slot <= layout.claims))
         token = jnp.where(jnp.asarray(is_value)[slot], drawn, state.tokens[:, slot])
         tokens = state.tokens.at[:, slot].set(jnp.where(in_prose & writing, drawn, token))

@@ -22,7 +22,7 @@ from audit_jax.errors import InputError
 from audit_jax.model.checkpoint import Checkpoint
 
 _RATE_TIMES_WIDTH = {"scratch": 0.5, "pretrained": 0.25}
-_INFERENCE_BATCHES = 4  # with no gradient to hold, this many training batches fit at once
+_INFERENCE_BATCHES = 2  # with no gradient to hold, this many training batches fit at once
 _LADDER = "ladder.json"
 
 
@@ -88,6 +88,7 @@ class Study:
 
         network = self.trained("consistency")[0] if variant.remedy else self._initial(variant.surface)
         start = "pretrained" if self.checkpoint and config.model.pretrained else "scratch"
+        rate = config.training.learning_rate or _RATE_TIMES_WIDTH[start] / network.decoder.arch.width
         course = Course(
             name=f"{name}, seed {seed}, mismatch {self.mismatch:g}",
             data=data,
@@ -95,7 +96,7 @@ class Study:
             validate=lambda network: self.ladder.curves(self._runner(network, name)),
             epochs=config.remedy.rounds if variant.remedy else config.training.epochs,
             batch=config.training.batch,
-            learning_rate=config.training.learning_rate or _RATE_TIMES_WIDTH[start] / network.decoder.arch.width,
+            learning_rate=rate / 2 if variant.remedy else rate,
             seed=seed,
         )
         rules = Rules.of(variant, config.training.consistency_weight)

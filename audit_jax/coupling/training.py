@@ -1,7 +1,6 @@
 """Trains a network epoch by epoch, with checkpoints from which a killed job goes on to the same result."""
 
 import dataclasses
-import functools
 import time
 import warnings
 from collections.abc import Callable, Sequence
@@ -10,20 +9,18 @@ from typing import Any
 
 import jax
 import numpy as np
-import optax
-from jaxtyping import Array, Float
+from jaxtyping import Float
 from tqdm import tqdm
 
 from audit_jax import arrays, devices, files, stopping
-from audit_jax.coupling.inference import MEMORY_ADVICE, whole_batch
+from audit_jax.coupling.inference import MEMORY_ADVICE
 from audit_jax.coupling.layout import Rules
 from audit_jax.coupling.network import Network
-from audit_jax.coupling.objective import Batch, losses
+from audit_jax.coupling.objective import Batch
+from audit_jax.coupling.step import fresh_optimizer, update
 from audit_jax.errors import InputError
 
 CURVES = ("lm_loss", "consistency_loss", "head_acc", "claim_acc", "prose_faithful", "bleu1")
-OPTIMIZER = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.98), optax.add_decayed_weights(0.01))
-_fresh = jax.jit(OPTIMIZER.init)
 _WARMUP, _DECAY = 0.05, 0.4  # shares of the steps
 
 
@@ -47,7 +44,7 @@ def train(
     """Goes on from the checkpoint at `path`, if there is one. A finished one is only read."""
     per_epoch = -(-len(course.data.tokens) // course.batch)
     total, curves = course.epochs * per_epoch, np.zeros((course.epochs, len(CURVES)), np.float32)
-    state = _restored(path, (network, _fresh(network), course.data, curves, np.int32(0)))
+    state = _restored(path, (network, fresh_optimizer(network), course.data, curves, np.int32(0)))
     (network, optimizer), (data, curves, done), saved = devices.replicated(state[:2]), state[2:], time.monotonic()
     with stopping.deferred() as stop_asked, devices.out_of_memory(MEMORY_ADVICE):
         bar = tqdm(range(done, total), course.name, total, initial=int(done), unit="step", delay=2, mininterval=1)
@@ -57,8 +54,8 @@ def train(
                 data = course.epoch_data(network, np.random.default_rng([course.seed, 3, epoch]))
             share = (step + 0.5) / total
             rate = np.float32(course.learning_rate * min(share / _WARMUP, 1, (1 - share) / _DECAY))
-            batch = _rows(data, within * course.batch, course.batch)
-            network, optimizer, terms = update(network, optimizer, batch, rules, rate)
+            batch = Batch(*(array[within * course.batch :][: course.batch] for array in data))
+            network, optimizer, terms = update(network, optimizer, batch, rules, rate, course.batch)
             if not np.isfinite(terms := np.asarray(terms)).all():
                 raise InputError(
                     f"{course.name}: the loss or its gradient is not finite at step {step + 1:,}. Lower "
@@ -84,19 +81,3 @@ def _restored(path: Path, state: tuple[Any, ...]) -> tuple[Any, ...]:
     except files.Damaged:
         warnings.warn(f"{path} is damaged, so that training starts again.", stacklevel=1)
     return jax.tree.unflatten(structure, map(np.array, leaves))
-
-
-def _rows(data: Batch, start: int, count: int) -> Batch:
-    """Rows of weight 0 fill the batch, so the result is the same on any number of devices."""
-    rows, stop = start + np.arange(whole_batch(count)), min(start + count, len(data.tokens))
-    tokens, places, weights = (array[rows.clip(max=stop - 1)] for array in data)
-    return devices.spread(Batch(tokens, places, weights * (rows < stop)))
-
-
-@functools.partial(jax.jit, donate_argnums=(0, 1))
-def update(network: Any, optimizer: Any, batch: Batch, rules: Rules, rate: Any) -> tuple[Any, Any, Array]:
-    """One step of AdamW. Also returns the two losses and the gradient's norm."""
-    gradient, terms = jax.grad(losses, has_aux=True)(network, batch, rules)
-    changes, optimizer = OPTIMIZER.update(gradient, optimizer, network)
-    network = optax.apply_updates(network, optax.tree.scale(-rate, changes))
-    return network, optimizer, jax.numpy.append(terms, optax.tree.norm(gradient))
