@@ -7,7 +7,7 @@ import runpy
 from pathlib import Path
 
 from absl import flags
-from ml_collections import config_flags
+from ml_collections import ConfigDict, config_flags
 
 from audit_jax import cli, config, config_files, files, hosts
 from audit_jax.errors import InputError
@@ -30,6 +30,7 @@ _HOST_TIMEOUT = flags.DEFINE_integer(
 def main(argv: list[str]) -> None:
     if argv[1:]:
         raise InputError(f"Unexpected argument {argv[1]!r}. Write options as --name=value, and quote tuples.")
+    _split_words(_CONFIG.value)
     config.validate(_CONFIG.value)
     name = Path(config_flags.get_config_filename(flags.FLAGS["config"])).stem
     workdir = files.path_of(_WORKDIR.value or f"runs/{name}")
@@ -46,6 +47,14 @@ def main(argv: list[str]) -> None:
 
         devices.shard_weights = _SHARD_WEIGHTS.value
         experiments.run(_CONFIG.value, workdir, _UNTIL.value)
+
+
+def _split_words(settings: object) -> None:
+    """config_flags reads 0,1 as a tuple of two numbers, but a,b as a tuple of one word."""
+    if isinstance(settings, ConfigDict):
+        for field, value in config.fields(settings.to_dict()):
+            if isinstance(value, tuple) and len(value) == 1 and isinstance(value[0], str):
+                settings.update_from_flattened_dict({field: tuple(word.strip() for word in value[0].split(","))})
 
 
 def _parse(argv: list[str]) -> list[str]:

@@ -1,11 +1,12 @@
 """A setting small enough to learn in seconds. It follows the protocol for users' own settings."""
 
 import random
+import types
 
-from audit_jax.coupling.setting import Claim, Example, Setting
+from audit_jax.coupling.settings import own
 
 COLOURS = ("red", "green", "blue", "grey")
-claims = [Claim("colour", COLOURS), Claim("warm", (False, True)), Claim("hue", bounds=(0, 1))]
+claims = {"colour": list(COLOURS), "warm": [False, True], "hue": {"bounds": [0, 1]}}
 
 
 def _labels(colour):
@@ -26,8 +27,9 @@ def examples(seed):
     for index in range(192):
         kind, noise = rng.randrange(4), [f"n{index % 14}", f"m{index // 14}", "x"][: rng.choice((2, 3))]
         text, split = " ".join([*noise, "abcd"[kind]]), ("train", "train", "train", "train", "val", "test")[index % 6]
-        yield Example(text, f"so it is {COLOURS[kind]}{rng.choice(('', ' all over'))}", verify(text), split)
+        prose = f"so it is {COLOURS[kind]}{rng.choice(('', ' all over'))}"
+        yield {"input": text, "explanation": prose, "split": split}
 
 
 def setting():
-    return Setting(claims, list(examples(0)), read)
+    return own.make(types.SimpleNamespace(path=__file__), 0)

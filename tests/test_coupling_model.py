@@ -127,7 +127,7 @@ def test_the_head_reads_the_mean_of_its_span(corpus):
 
 def test_a_batch_in_trimmed_pieces_gives_the_whole_batchs_gradient_and_samples(monkeypatch):
     setting = coupling_toy.setting()
-    longer = [dataclasses.replace(e, input="x " * 4 * n + e.input) for n, e in enumerate(setting.examples[:7])]
+    longer = [dataclasses.replace(e, input="x " * n**2 + e.input) for n, e in enumerate(setting.examples[:7])]
     corpus = Corpus.of(dataclasses.replace(setting, examples=longer[::-1]), learn_tokenizer(setting), 128)
     network, batch = make(corpus, layers=1), Batch(corpus.tokens, corpus.places, np.ones(7, np.float32))
     monkeypatch.setattr(step, "_CPU_TOKENS", 4 * corpus.layout.length)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
 
 from audit_jax.coupling import training
@@ -83,7 +84,9 @@ def test_a_loss_that_is_not_finite_names_the_step_and_leaves_the_last_good_check
 
     def overflowing(network, optimizer, batch, *rest):
         steps.append(1)
-        return update(network, optimizer, batch._replace(weights=batch.weights / (len(steps) != 3)), *rest)
+        return update(
+            network, optimizer, batch._replace(weights=batch.weights * (np.nan if len(steps) == 3 else 1)), *rest
+        )
 
     monkeypatch.setattr(training, "update", overflowing)
     with pytest.raises(InputError, match=r"consistency, seed 0.* not finite at step 3\."):

@@ -31,18 +31,19 @@ def run(config: Any, folder: RunFolder, until: str | None) -> None:
     names = [name for name in VARIANTS if name in config.variants or config.variants == ("all",)]
     rates = list(dict.fromkeys(float(f"{rate:g}") for rate in (config.data.mismatch, *config.data.sweep)))
     for seed in config.seeds:
-        setting = _SETTINGS[config.data.setting](config.data, seed)
+        setting, source = _SETTINGS[config.data.setting](config.data, seed), config.data.get("path", "")
+        program = Path(source).expanduser().read_bytes() if source.endswith(".py") else b""  # it holds `read`
         corpus = Corpus.of(setting, checkpoint.tokenizer.plain if checkpoint else learn_tokenizer(setting), context)
         ladder, lines = Ladder(corpus, seed), _lines(setting)
         study_at = functools.partial(Study, config, checkpoint, ladder, models=folder.seed(seed) / "models")
         for rate, name in itertools.product(rates, names):
             study_at(rate).require_possible(name)
-        read = corpus.read(corpus.prose(corpus.tokens))  # a changed reading program changes the result too
-        parts = (lines.encode(), corpus.tokens, corpus.places, corpus.words, b"" if read is None else read)
+        parts = (lines.encode(), program, corpus.tokens, corpus.places, corpus.words)
         version = files.key_of([hashlib.sha256(part).hexdigest() for part in parts])
         with folder.working_on(seed) as own_folder:
             folder.claim(identity, seed, {"data": version})
-            files.write_json(folder.path / "config.json", config.to_dict())
+            with folder.shared():
+                files.write_json(folder.path / "config.json", config.to_dict())
             with files.replacing(own_folder / "examples.jsonl") as path:
                 path.write_text(lines, "utf-8")
             if until:
@@ -86,4 +87,4 @@ def _finish_seed(folder: Path, studies: list[Study], version: str) -> None:
     }
     for name, items in kept.items():
         files.write_json(folder / f"{name}.json", {name: items})
-    results.write(folder / "results.json")
+    outputs.seal_results(folder, results)
