@@ -15,6 +15,7 @@ from tests.conftest import ROOT
 
 # For each guide, the run folders that it makes and a method that each must have measured.
 RESULTS = {
+    "own-setting": {"labelled": "consistency", "verified": "consistency"},
     "own-traces": {"mine": "local_validity"},
     "own-verifier": {"probe": "torch_probe", "judge": "judge"},
     "score": {"fitted": "local_validity"},
@@ -36,7 +37,8 @@ def test_the_guide_runs_as_written(guide, tiny, tmp_path, request):
         done = subprocess.run(line, cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
     for folder, method in RESULTS[guide].items():
-        assert Results.read(tmp_path / "runs" / folder / "results.json").get(method, "step_auroc")["n"] > 0
+        metric = "head_acc" if guide == "own-setting" else "step_auroc"
+        assert Results.read(tmp_path / "runs" / folder / "results.json").get(method, metric)["n"] > 0
         assert method in (tmp_path / "runs" / folder / "report.html").read_text()
     if guide == "score":
         assert "first_flagged" in json.loads((tmp_path / "runs/scored/scores.jsonl").read_text().splitlines()[0])
