@@ -184,11 +184,14 @@ def one_trace() -> None:
     peer = hf_eager(config.SMALL_MODEL, "bfloat16")
     for steps in (1, 10, 60):
         traces = [Trace("Add them up.", [f"Then {n} and {n + 3} make {2 * n + 3}." for n in range(10, 10 + steps)])]
-        for name, call in (("`verifier.score`", verifier.score), ("Hugging Face", lambda traces: peer(traces, 1))):
-            call(traces)
-            with timed(f"{name}, warm, five calls on one trace of {steps} steps"):
-                for _ in range(5):
-                    call(traces)
+        calls, times = {"`verifier.score`": verifier.score, "Hugging Face": lambda traces: peer(traces, 1)}, {}
+        for name in list(calls) * 9:
+            time.sleep(0.05)  # until the other library's threads stop spinning
+            start = time.perf_counter()
+            calls[name](traces)
+            times.setdefault(name, []).append(time.perf_counter() - start)
+        for name, own in times.items():
+            print(f"| {name} on one trace of {steps} steps, median | {np.median(own):.3f} | |", flush=True)
 
 
 CASES: dict[str, list[tuple[Callable[..., None], tuple[float, ...]]]] = {

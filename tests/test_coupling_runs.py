@@ -96,6 +96,11 @@ def test_a_loss_that_is_not_finite_names_the_step_and_leaves_the_last_good_check
     assert rows(tmp_path, "consistency") == rows(run, "consistency")
 
 
+def test_a_list_of_variants_is_read_word_by_word(command):
+    done = command("--config=configs/coupling_code.py", "--config.variants=consistency,nonsense")
+    assert done.returncode == 2 and "('consistency', 'nonsense')" in done.stderr
+
+
 def test_a_remedy_that_needs_a_program_is_refused_before_any_training(experiment, tmp_path):
     with pytest.raises(InputError, match="needs a setting with a `read` function"):
         experiment("coupling_own", tmp_path, variants=("all",), data__path=ROOT / "data/coupling.jsonl")

@@ -37,6 +37,8 @@ class Study:
     models: Path
 
     def require_possible(self, name: str) -> None:
+        """Fails before anything in the run folder is displaced."""
+        networks.architecture(self.config.model, self.checkpoint, self.ladder.corpus.vocabulary)
         if name == "verified_rationales" and self.ladder.corpus.setting.read is None:
             raise InputError("verified_rationales needs a setting with a `read` function. text_bottleneck needs none.")
         if name == "drop_mismatched" and self._planted[1].all():

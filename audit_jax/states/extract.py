@@ -88,7 +88,8 @@ def row_length(model: Model, tree: Tree) -> int:
         fits = max(devices.free_memory() // 4 // (4 * floats), TILE)
         length = min(_LONGEST_ROW, 1 << fits.bit_length() - 1)
     rows = -(-len(tree.token) // length)
-    return round_up(-(-len(tree.token) // rows), TILE)  # as many rows, with the least padding
+    step = TILE if len(tree.token) > TILE else 16  # a tree smaller than a tile is one short tile
+    return round_up(-(-len(tree.token) // rows), step)  # as many rows, with the least padding
 
 
 def _run(
@@ -127,7 +128,7 @@ def _launch(
             jax.tree.map(lambda x: np.broadcast_to(x, (count, *x.shape)), (cache[0], finals))
         )
         cache = [zeros] * len(cache)
-    for rows in lanes.abreast(trees, count, length, TILE):
+    for rows in lanes.abreast(trees, count, length, min(TILE, length)):
         spans = [row.spans + offsets[min(lane, len(trees))] for lane, row in enumerate(rows)]
         size, inputs = round_up(max(map(len, spans)), max(64, length // 16)), []
         for row, own in zip(rows, spans, strict=True):

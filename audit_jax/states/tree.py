@@ -65,7 +65,8 @@ class Tree:
     @property
     def cache_size(self) -> int:
         """Longer than any path, so that the last place is never seen and can pad a tile's keys."""
-        return max(512, 1 << int(self.depth.max() + 1).bit_length())
+        least = min(512, round_up(len(self.token), 64))  # few sizes to compile, yet a small tree carries little
+        return max(least, 1 << int(self.depth.max() + 1).bit_length())
 
     def rows(self, length: int, tile: int, cached: int = 0) -> Iterator[Row]:
         """`length` is a multiple of `tile`. `cached` may give a larger cache than this tree needs."""
