@@ -61,7 +61,7 @@ class Layout:
         cut = self.length - length
         return dataclasses.replace(self, prose=self.prose - cut, claims=self.claims - cut)
 
-    def roles(self, tokens: Int[Array, "*rows slots"]) -> Int[Array, "*rows slots"]:
+    def roles(self, tokens: Int[Array | np.ndarray, "*rows slots"]) -> Int[Array, "*rows slots"]:
         parts = np.repeat([INPUT, EXPLANATION, CLAIM], np.diff([0, self.prose, self.claims, self.length]))
         return jnp.where(tokens == BLANK, PAD, parts)
 

@@ -43,12 +43,10 @@ def summarise(
             for (key, (tally, n)), drawn in zip(own.items(), draws, strict=True):
                 measured[key] = Estimate(drawn, int(np.count_nonzero(tally.counts)), int(n))
     results = Results([row_of(seed, *key, found) for key, found in measured.items()])
-    for method, *rest in compared:
-        baseline = _baseline(method)
-        if (other := (baseline, *rest)) in measured:
-            results.differences.append(
-                difference(seed, method, baseline, *rest, measured[method, *rest], measured[other])
-            )
+    for method, part, metric in compared:
+        if (baseline := _baseline(method), part, metric) in measured:
+            pair = measured[method, part, metric], measured[baseline, part, metric]
+            results.differences.append(difference(seed, method, baseline, part, metric, *pair))
     return results
 
 

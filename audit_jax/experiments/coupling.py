@@ -38,7 +38,7 @@ def run(config: Any, folder: RunFolder, until: str | None) -> None:
         study_at = functools.partial(Study, config, checkpoint, ladder, models=folder.seed(seed) / "models")
         for rate, name in itertools.product(rates, names):
             study_at(rate).require_possible(name)
-        parts = (lines.encode(), program, corpus.tokens, corpus.places, corpus.words)
+        parts = (lines.encode(), program, *(own.tobytes() for own in (corpus.tokens, corpus.places, corpus.words)))
         version = files.key_of([hashlib.sha256(part).hexdigest() for part in parts])
         with folder.working_on(seed) as own_folder:
             folder.claim(identity, seed, {"data": version})

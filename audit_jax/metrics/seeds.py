@@ -17,7 +17,9 @@ def across_seeds(runs: Sequence[Results]) -> Results:
         rows, differences = rows + _means(rows, len(runs)), differences + _means(differences, len(runs))
     seeds = {seed: facts for run in runs for seed, facts in run.provenance["seeds"].items()}
     provenance = runs[0].provenance | {"seeds": seeds}
-    judged = verdicts(rows, provenance["semantics"]) if "semantics" in provenance else []  # coupling has no verdicts
+    judged = (
+        verdicts(rows, semantics) if (semantics := runs[0].provenance.get("semantics")) else []
+    )  # coupling has none
     return Results(rows, differences, judged, provenance)
 
 
