@@ -7,7 +7,7 @@ from collections.abc import Callable
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any, NoReturn
 
-from absl import app, logging
+from absl import app, flags, logging
 
 from audit_jax import files, stopping
 from audit_jax.errors import InputError
@@ -24,7 +24,14 @@ class _WithoutTorch(PathFinder):
         return None if fullname == "torch" else super().find_spec(fullname, path, target)
 
 
-def run(main: Callable[[list[str]], None], parse: Callable[[list[str]], list[str]]) -> NoReturn:
+def _parse(argv: list[str]) -> list[str]:
+    try:
+        return flags.FLAGS(argv)
+    except flags.Error as error:
+        raise InputError(f"Bad option: {error}") from None
+
+
+def run(main: Callable[[list[str]], None], parse: Callable[[list[str]], list[str]] = _parse) -> NoReturn:
     """Runs `main` on the arguments that `parse` leaves, and exits."""
     sys.meta_path[:] = [_WithoutTorch if finder is PathFinder else finder for finder in sys.meta_path]
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")

@@ -38,12 +38,5 @@ def _require_free(output: Path) -> None:
         raise InputError(f"{output / page.PAGE} was not written by audit_jax. Choose another --output.")
 
 
-def _parse(argv: list[str]) -> list[str]:
-    try:
-        return flags.FLAGS(argv)
-    except flags.Error as error:
-        raise InputError(f"Bad option: {error}") from None
-
-
 if __name__ == "__main__":
-    cli.run(main, _parse)
+    cli.run(main)

@@ -3,8 +3,6 @@
 python -m audit_jax.download MODEL [MODEL ...]
 """
 
-from absl import flags
-
 from audit_jax import cli
 from audit_jax.config import PAPER_MODEL
 from audit_jax.errors import InputError
@@ -23,12 +21,5 @@ def main(argv: list[str]) -> None:
         print(f"{name}: {size / 1e6:,.0f} MB of weights in {checkpoint.folder}")
 
 
-def _parse(argv: list[str]) -> list[str]:
-    try:
-        return flags.FLAGS(argv)
-    except flags.Error as error:
-        raise InputError(f"Bad option: {error}") from None
-
-
 if __name__ == "__main__":
-    cli.run(main, _parse)
+    cli.run(main)

@@ -227,7 +227,7 @@ def test_text_survives_tokenizing_and_a_stray_claim_token_is_dropped():
     assert corpus.prose(corpus.tokens) == [example.explanation for example in setting.examples]
     corpus.tokens[1, corpus.layout.prose] = corpus.layout.first_values[0]
     assert corpus.prose(corpus.tokens[1:2]) == [setting.examples[1].explanation.removeprefix("so")]
-    with pytest.raises(InputError, match=r"Example 0 has \d+ tokens .* past the context of 20"):
+    with pytest.raises(InputError, match=r"coupling_toy.py, example 6 has \d+ tokens .* past the context of 20"):
         Corpus.of(setting, corpus.tokenizer, 20)
 
 

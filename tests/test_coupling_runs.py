@@ -73,8 +73,9 @@ def test_a_killed_training_resumes_to_the_same_result(run, experiment, tmp_path,
 def test_three_devices_train_as_one_does(run, tmp_path):
     assert launch(tmp_path, 3).wait() == 0
     one, three = (json.loads((own / FOLDER / "consistency/ladder.json").read_text()) for own in (run, tmp_path))
-    assert three["curves"][0] == pytest.approx(one["curves"][0], abs=1e-3)
-    assert three["curves"][-1] == pytest.approx(one["curves"][-1], abs=0.1)
+    for loss in ("lm_loss", "consistency_loss"):
+        assert three["curves"][0][loss] == pytest.approx(one["curves"][0][loss], abs=1e-3)
+    assert three["curves"][-1]["lm_loss"] == pytest.approx(one["curves"][-1]["lm_loss"], abs=0.02)
 
 
 def test_a_loss_that_is_not_finite_names_the_step_and_leaves_the_last_good_checkpoint(
