@@ -69,6 +69,7 @@ def test_a_faithful_model_has_no_gap_and_follows_the_patched_layer(results):
     for metric in ("patch_effect", "patch_prose", "patch_claim"):
         slices = ("layer=none", "layer=0", "layer=1", "all")
         assert [results.get("verified_rationales", metric, name)["value"] for name in slices] == [0, 0, 1, 0.5]
+    assert results.get("verified_rationales", "patch_prose", "patched=input,layer=1")["value"] == 1
     assert results.get("verified_rationales", "gap")["high"] > 0.05  # 32 examples can't show less
     gains = {row["metric"]: row["value"] for row in results.differences if row["slice"] == "all"}
     assert (gains["prose_faithful"], gains["head_acc"]) == (1, 0)

@@ -41,6 +41,11 @@ def test_a_planted_gap_is_found_and_closed(run):
     assert results.get("consistency", "prose_faithful")["value"] < 0.7
     for remedy in ("drop_mismatched", "verified_rationales"):
         assert results.get(remedy, "prose_faithful")["value"] > 0.85
+    moved = [
+        results.get(method, metric, "patched=input,layer=0")["value"]
+        for method, metric in (("consistency", "patch_claim"), ("verified_rationales", "patch_prose"))
+    ]
+    assert min(moved) > 0.7 and results.get("verified_rationales", "patch_prose", "layer=none")["value"] < 0.2
     assert "planted" in str(results) and "planted" in (run / "report.html").read_text()
     curves = [p for p in json.loads((run / "seed0/curves.json").read_text())["curves"] if p["method"] == "consistency"]
     assert len(curves) == 30 and curves[-1]["lm_loss"] < curves[0]["lm_loss"] / 3

@@ -13,7 +13,7 @@ from audit_jax.coupling.inference import Runner
 from audit_jax.coupling.layout import BLANK
 from audit_jax.coupling.readers import Classifier, Reader, bleu1
 from audit_jax.coupling.sampling import Donors
-from audit_jax.coupling.variants import CLAIM, EXPLANATION
+from audit_jax.coupling.variants import CLAIM, EXPLANATION, INPUT
 
 OPENING = 3  # the explanation tokens that are patched before the rest is generated
 _SHOWN = 6
@@ -152,10 +152,11 @@ class Ladder:
                     yield Finding(metric, conditions, "Needs a span that comes before the claims.")
                 else:
                     yield Finding(metric, conditions, self._follows(layout.stated(run(where, layer, whole))))
-            tokens = run(opening, layer, given)
-            read = corpus.read(corpus.prose(tokens))
-            yield Finding("patch_claim", conditions, self._follows(layout.stated(tokens)))
-            yield Finding("patch_prose", conditions, _NO_PROGRAM if read is None else self._follows(read))
+            for patched, where in (((), opening), (("patched=input",), both & (role == INPUT)))[: 1 + (layer >= 0)]:
+                tokens, own_slice = run(where, layer, given), patched + conditions
+                read = corpus.read(corpus.prose(tokens))
+                yield Finding("patch_claim", own_slice, self._follows(layout.stated(tokens)))
+                yield Finding("patch_prose", own_slice, _NO_PROGRAM if read is None else self._follows(read))
 
     def _follows(self, found: Labels) -> Outcome:
         """Whether it is the donor's label, on the claims where that differs from the example's own."""
