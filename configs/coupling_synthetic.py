@@ -2,7 +2,7 @@
 
 python -m audit_jax.main --config=configs/coupling_synthetic.py
 
-Three variants take about a minute on two cores.
+Three variants take under a minute on two cores.
 """
 
 from ml_collections import ConfigDict
