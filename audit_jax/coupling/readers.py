@@ -42,8 +42,6 @@ class Classifier:
         problem = Targets(*jax.device_put((targets, shares, targets[:, :0])))
         l2 = np.repeat(np.array(L2_GRID, np.float32), len(columns))
         weights, biases = solve(design, problem, np.zeros((0, 2), np.int32), l2)
-        weights = weights / design.scale
-        biases = biases - weights @ design.mean
         margins = (val[0] @ weights.T + biases) * np.tile(2 * val_is_value - 1, grid)
         best = log_expit(margins).sum(axis=0).reshape(grid, -1).sum(axis=1).argmax()
         own = slice(best * len(columns), (best + 1) * len(columns))

@@ -31,19 +31,17 @@ def run(config: Any, folder: RunFolder, until: str | None) -> None:
     names = [name for name in VARIANTS if name in config.variants or config.variants == ("all",)]
     rates = list(dict.fromkeys(float(f"{rate:g}") for rate in (config.data.mismatch, *config.data.sweep)))
     for seed in config.seeds:
-        setting, source = _SETTINGS[config.data.setting](config.data, seed), config.data.get("path", "")
-        program = Path(source).expanduser().read_bytes() if source.endswith(".py") else b""  # it holds `read`
+        setting = _SETTINGS[config.data.setting](config.data, seed)
         corpus = Corpus.of(setting, checkpoint.tokenizer.plain if checkpoint else learn_tokenizer(setting), context)
         ladder, lines = Ladder(corpus, seed), _lines(setting)
         study_at = functools.partial(Study, config, checkpoint, ladder, models=folder.seed(seed) / "models")
         for rate, name in itertools.product(rates, names):
             study_at(rate).require_possible(name)
-        parts = (lines.encode(), program, *(own.tobytes() for own in (corpus.tokens, corpus.places, corpus.words)))
-        version = files.key_of([hashlib.sha256(part).hexdigest() for part in parts])
+        parts = (lines.encode(), *(own.tobytes() for own in (corpus.tokens, corpus.places, corpus.words)))
+        program = setting.notes.get("sha256")  # of a user's Python file, which holds `read`
+        version = files.key_of([program, *(hashlib.sha256(part).hexdigest() for part in parts)])
         with folder.working_on(seed) as own_folder:
-            folder.claim(identity, seed, {"data": version})
-            with folder.shared():
-                files.write_json(folder.path / "config.json", config.to_dict())
+            outputs.claim_seed(config, folder, identity, seed, version)
             with files.replacing(own_folder / "examples.jsonl") as path:
                 path.write_text(lines, "utf-8")
             if until:

@@ -62,10 +62,14 @@ def counts(pool: Pool) -> dict[str, dict[str, int]]:
     return table
 
 
-def begin_seed(config: Any, folder: RunFolder, run: Identity, seed: int, pool: Pool, version: str) -> None:
+def claim_seed(config: Any, folder: RunFolder, run: Identity, seed: int, version: str) -> None:
     folder.claim(run, seed, {"data": version})
     with folder.shared():
         files.write_json(folder.path / "config.json", config.to_dict())
+
+
+def begin_seed(config: Any, folder: RunFolder, run: Identity, seed: int, pool: Pool, version: str) -> None:
+    claim_seed(config, folder, run, seed, version)
     with files.replacing(folder.seed(seed) / "traces.jsonl") as path:
         formats.write_traces(path, pool.traces)
 

@@ -133,8 +133,6 @@ def _fit_family(
 
     design = Design(states, train)
     weights, biases = solve(design, *targets(train, design.size), np.array([l2 for _, l2 in columns], np.float32))
-    weights = weights / design.scale
-    biases = biases - weights @ design.mean
     best = np.zeros(len(labels), int)
     if len(grid) > 1:
         logits = np.concatenate([rows @ weights.T + biases for rows in slices(states, val)])

@@ -44,7 +44,10 @@ class _Search(NamedTuple):
 def solve(
     design: Design, targets: Targets, flips: Int[np.ndarray, "flips 2"], l2: Float[np.ndarray, " columns"]
 ) -> tuple[Float[np.ndarray, "columns width"], Float[np.ndarray, " columns"]]:
-    """The weights and the bias that minimise each column's loss + l2 / 2 * |weights|^2."""
+    """The weights and the bias that minimise each column's loss + l2 / 2 * |weights|^2.
+
+    The penalty is on standardised features. The result applies to raw ones: the standardisation is folded in.
+    """
     problem, search = _start(targets, flips, l2, design.covariance())
     errors = []
     for _ in range(MAX_ITERATIONS):
@@ -53,7 +56,8 @@ def solve(
         stalled = len(errors) - np.argmin(errors) > _PATIENCE
         if errors[-1] < (_STALLED_TOLERANCE if stalled else TOLERANCE):
             point = np.asarray(problem.stretch, np.float64) * np.asarray(search.point)
-            return point[:, :-1] @ np.asarray(problem.basis).T, point[:, -1]
+            raw = point[:, :-1] @ np.asarray(problem.basis).T / design.scale
+            return raw, point[:, -1] - raw @ design.mean
         search = _advance(problem, search, direction, design.times(weights))
     raise InputError(f"The fit did not converge in {MAX_ITERATIONS} iterations. Raise the smallest L2 strength.")
 

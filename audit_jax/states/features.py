@@ -48,7 +48,7 @@ def span_sums(
     layers: Sequence[Float[Array, "tokens width"]], mask: Mask, since: Int[Array, " spans"], last: Int[Array, " spans"]
 ) -> Float[Array, "spans width"]:
     """Sums the layers' mean over each span's tokens in this row: the path to `last`, from depth `since` on."""
-    own = jnp.arange(len(mask.end) - len(layers[0]), len(mask.end))
+    own = mask.own(len(layers[0]))
     member = mask.visible(last, own) & (mask.position[own] >= since[:, None])
     return product("st,tw->sw", member.astype(jnp.float32), sum(layers[1:], layers[0]) / len(layers))
 

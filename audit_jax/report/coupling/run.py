@@ -5,12 +5,13 @@ import functools
 import statistics
 from typing import Any
 
+from audit_jax.coupling.variants import VARIANTS
 from audit_jax.report.run import Run
 from audit_jax.report.table import Number
 
 CHANCE, CEILING = ("majority", "most_common_prose"), "reference"
 CONTROLS = (*CHANCE, CEILING)
-REMEDIES = ("text_bottleneck", "verified_rationales")  # trained in rounds
+REMEDIES = tuple(name for name, variant in VARIANTS.items() if variant.remedy)  # trained in rounds
 CURVES = ("head_acc", "claim_acc", "prose_faithful", "bleu1", "lm_loss", "consistency_loss")
 SOURCES = ("head", "stated", "read")  # of the claims that a sample sets against the verdict
 HEAD_GENERATED = "head_acc_generated"  # short for head_acc in the slice text=generated
