@@ -1,7 +1,8 @@
 PYTHON ?= python3
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 BIN := .venv/bin
 
-.PHONY: run test wheel benchmark
+.PHONY: run test verifiers wheel benchmark
 
 run: .venv/installed
 	$(BIN)/python -m audit_jax.main --config=configs/quickstart.py
@@ -12,6 +13,8 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/pyright
 	$(BIN)/pytest -q --numprocesses=2 --dist=loadfile
+
+verifiers: .verifiers/installed
 
 # setuptools would carry into the wheel whatever an earlier build left in build/.
 wheel:
@@ -29,4 +32,11 @@ benchmark: .venv/installed-dev
 
 .venv/installed-dev: requirements-dev.txt .venv/installed
 	$(BIN)/pip install --quiet -r requirements-dev.txt
+	touch $@
+
+.verifiers/installed:
+	@test -n "$(CONDA)" || { echo "This needs micromamba, mamba or conda. Install one, or give CONDA=PATH." >&2; exit 2; }
+	rm -rf .verifiers
+	$(CONDA) create --yes --quiet --prefix "$(CURDIR)/.verifiers" --override-channels --channel conda-forge \
+		lean4=4.33.0 'katago=1.16.4=cpu*'
 	touch $@

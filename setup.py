@@ -38,6 +38,7 @@ setup(
         "pyarrow>=20",
         "safetensors>=0.5",
         "scipy>=1.14",
+        "sgfmill>=1.1.1",
         "tabulate>=0.9",
         "tensorstore>=0.1.76",
         "tokenizers>=0.22",

@@ -13,6 +13,20 @@ PAPER_MODEL = "Qwen/Qwen3-4B-Instruct-2507"
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MAX_PAIRS = 100_000
 
+_EXAMPLES = {"examples": (3000, 300, 400)}
+_SOURCES: dict[str, dict[str, Any]] = {
+    "synthetic": _EXAMPLES,
+    "code": _EXAMPLES,
+    "lean": {"examples": (3000, 300, 600)},
+    "go": {"path": "", "examples": (3000, 300, 600), "names_win_rate": False},
+    "fever": {"path": "", "symmetric_path": "", "examples": (6000, 300, 900)},
+    "own": {"path": ""},
+}
+_VERIFIERS: dict[str, dict[str, Any]] = {
+    "lean": {"lean": {"program": "", "seconds": 60.0}},
+    "go": {"katago": {"program": "", "network": "", "visits": 8, "seconds": 120.0}},
+}
+
 
 def validity(domain: str, pairs: tuple[int, ...], renderers: tuple[str, ...], seeds: tuple[int, ...]) -> Any:
     """The audit on generated worlds. `pairs` and `renderers` each give train, val and test."""
@@ -47,10 +61,10 @@ def score() -> Any:
 
 
 def coupling(setting: str, mismatch: float, epochs: int, remedies: tuple[str, ...] = ()) -> Any:
-    source = {"path": ""} if setting == "own" else {"examples": (3000, 300, 400)}
     return _locked(
         experiment="coupling",
-        data={"setting": setting, **source, "mismatch": mismatch, "sweep": ()},
+        data={"setting": setting, **_SOURCES.get(setting, {}), "mismatch": mismatch, "sweep": ()},
+        **_VERIFIERS.get(setting, {}),
         variants=("no_consistency", "consistency", "random_labels", *remedies),
         model={"name": "", "pretrained": True, "layers": 0, "width": 128, "context": 1024, "dtype": "float32"},
         training={"epochs": epochs, "batch": 32, "learning_rate": 0.0, "consistency_weight": 1.0, "save_seconds": 60.0},
@@ -94,6 +108,11 @@ def validate(config: Any) -> None:
         rules["data.pairs"] = (lambda pairs: pairs == () or fits(pairs), f"{wanted}; or () for every problem")
     elif config.experiment == "validity":
         rules["data.domain"] = _one_of("arithmetic", "logic")
+    if setting := given.get("data.setting"):
+        if setting in _SOURCES and not given.keys() >= dict(fields(coupling(setting, 0.0, 1).to_dict())).keys():
+            raise InputError(f"The setting {setting} has fields that this config lacks. Use coupling_{setting}.py.")
+        if setting == "go":
+            del rules["data.path"]  # without it, the games are self-play
     if config.experiment in ("external", "score"):
         rules["seeds"] = (lambda seeds: len(seeds) == 1 and _whole(seeds[0], 0, 2**31), "one seed, such as (0,)")
     for field, value in given.items():
@@ -126,6 +145,7 @@ def _is_renderers(value: Any) -> bool:
     return isinstance(value, str) and 0 < len(value) == len(set(value) & set("ABC"))
 
 
+_SECONDS: Rule = (lambda seconds: 0 < seconds <= 86_400, "a positive number up to 86,400")
 _RULES: dict[str, Rule] = {
     "experiment": _one_of("validity", "traces", "external", "score", "coupling"),
     "seeds": (
@@ -159,7 +179,7 @@ _RULES: dict[str, Rule] = {
         "positive numbers, such as (1e-3, 1e-2)",
     ),
     "scorers.flip_weight": (lambda weight: 0 <= weight < math.inf, "a number that is not negative"),
-    "data.setting": _one_of("synthetic", "code", "own"),
+    "data.setting": _one_of(*_SOURCES),
     "data.examples": (
         lambda counts: len(counts) == 3 and all(_whole(count, 10, 10**6) for count in counts),
         "the examples for train, val and test, each from 10 to 1,000,000",
@@ -180,6 +200,9 @@ _RULES: dict[str, Rule] = {
     "training.save_seconds": (lambda seconds: seconds >= 0, "a number that is not negative"),
     "remedy.rounds": (lambda rounds: _whole(rounds, 1, 1000), "from 1 to 1,000"),
     "remedy.samples": (lambda samples: _whole(samples, 1, 256), "from 1 to 256"),
+    "lean.seconds": _SECONDS,
+    "katago.seconds": _SECONDS,
+    "katago.visits": (lambda visits: _whole(visits, 2, 100_000), "from 2 to 100,000"),
     "semantics": _one_of("local_validity", "first_error"),
     "resamples": (lambda count: _whole(count, 100, 100_000), "from 100 to 100,000"),
 }

@@ -39,6 +39,11 @@ def path_of(address: str | os.PathLike[str]) -> Path:
     return cast(Path, UPath(text.rstrip("/"), use_listings_cache=False))
 
 
+def cache() -> Path:
+    """The user's folder for what can be worked out again."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "audit_jax"
+
+
 def in_bucket(path: Path) -> bool:
     return str(path).startswith("gs://")
 

@@ -57,6 +57,14 @@ def shared_data():
 
 
 @pytest.fixture(scope="session")
+def installed():
+    """The folder of `make verifiers`. Without it a test is skipped, or fails if the verifiers are required."""
+    if not (ROOT / ".verifiers/installed").exists():
+        (pytest.fail if os.environ.get("AUDIT_JAX_REQUIRE_VERIFIERS") else pytest.skip)("run `make verifiers` first")
+    return ROOT / ".verifiers"
+
+
+@pytest.fixture(scope="session")
 def experiment():
     """Runs a config file in this process. Overrides are dotted fields with __ for the dot."""
 

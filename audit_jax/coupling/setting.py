@@ -8,7 +8,8 @@ from typing import Any
 from audit_jax.errors import InputError
 
 Label = str | int | float | bool
-SPLITS = ("train", "val", "test", "held_out")
+EXTRA_SPLITS = ("held_out", "familiar", "symmetric")  # tested apart, and never trained on
+SPLITS = ("train", "val", "test", *EXTRA_SPLITS)
 BINS = 10
 
 
@@ -87,6 +88,8 @@ class Setting:
     examples: Sequence[Example]
     read: Reading | None = None
     notes: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # for the provenance
+    unspoken: Sequence[str] = ()  # claims that no explanation states, so that prose is not held to them
+    claims_see_input: bool = True  # if not, every variant has the BEC mask
 
 
 def require_sound(setting: Setting) -> None:

@@ -20,7 +20,10 @@ from audit_jax.report import examples, page
 from audit_jax.results import Results
 from audit_jax.runs import IDENTITY, Identity, RunFolder
 
-_NOT_PART_OF_THE_RESULT = ("seeds", "features.row_tokens", "training.save_seconds", "variants", "data.sweep")
+_NOT_PART_OF_THE_RESULT = (
+    *("seeds", "features.row_tokens", "training.save_seconds", "variants", "data.sweep"),
+    *("lean.program", "lean.seconds", "katago.program", "katago.seconds"),  # their verdicts are, as the seed's data
+)
 _PACKAGES = ("jax", "flax", "optax", "transformers", "tokenizers", "numpy")
 
 

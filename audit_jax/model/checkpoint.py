@@ -5,7 +5,6 @@ import dataclasses
 import functools
 import hashlib
 import json
-import os
 from pathlib import Path
 
 import ml_dtypes  # noqa: F401  safetensors reads bfloat16 into numpy only after this import
@@ -91,7 +90,7 @@ def _sha256(path: Path) -> str:
     """Hashes a file once for each size and time of change."""
     status = path.stat()
     stamp = files.key_of([str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns])
-    memo = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "audit_jax" / f"{stamp}.json"
+    memo = files.cache() / f"{stamp}.json"
     with contextlib.suppress(InputError, KeyError):
         return files.read_json(memo)["sha256"]
     with path.open("rb") as file:
