@@ -1,0 +1,47 @@
+"""From games to labelled examples with commentary."""
+
+import math
+import random
+from typing import Any
+
+from audit_jax.coupling.setting import Example, Setting, require_sound
+from audit_jax.coupling.settings.go import records, selfplay, splits
+from audit_jax.coupling.settings.go.analysis import analyse_cached
+from audit_jax.coupling.settings.go.engine import KataGo
+from audit_jax.coupling.settings.go.labels import CLAIMS, labels
+from audit_jax.coupling.settings.go.prose import phrasebook
+from audit_jax.coupling.settings.sizes import split_sizes
+
+MAX_EXAMPLES = 100_000
+PER_SELF_PLAY_GAME = 8
+
+
+def make(data: Any, seed: int, katago: Any) -> Setting:
+    sizes, engine = split_sizes(data.examples, MAX_EXAMPLES), KataGo.find(katago)
+    if data.path:
+        games = records.read(data.path)
+    else:
+        games = selfplay.play(sum(math.ceil(size / PER_SELF_PLAY_GAME) for size in sizes.values()), engine)
+    distinct = splits.distinct(games)
+    dealt = splits.deal(splits.choose(distinct, sum(sizes.values())), sizes, seed)
+    analyses = analyse_cached([position for _, _, position in dealt], engine)
+
+    book, rng, examples = phrasebook(data.names_win_rate), random.Random(f"go prose {seed}"), []
+    for (split, game, position), analysis in zip(dealt, analyses, strict=True):
+        claims = labels(position, analysis)
+        examples.append(Example(position.text, book.write(claims, rng), claims, split, game, position.origin))
+    notes = {
+        "katago": engine.version.splitlines()[0],
+        "network": engine.network.name,
+        "network_sha256": engine.sha256,
+        "visits": engine.visits,
+        "source": "records" if data.path else "self-play",
+        "games": len(games),
+        "distinct_games": len(distinct),
+        "games_used": len({game for _, game, _ in dealt}),
+        "positions": len(examples),
+    }
+    unspoken = () if data.names_win_rate else ("win_rate",)
+    setting = Setting(CLAIMS, examples, book.read, notes, unspoken, claims_see_input=False)
+    require_sound(setting)
+    return setting

@@ -1,0 +1,14 @@
+"""Verifier-coupled reasoning on Go positions that KataGo labels, from SGF records or else from self-play.
+
+python -m audit_jax.main --config=configs/coupling_go.py --config.data.path=FOLDER
+
+It needs `make verifiers`. KataGo's verdicts are cached, so only the first run waits for them.
+"""
+
+from ml_collections import ConfigDict
+
+from audit_jax import config
+
+
+def get_config() -> ConfigDict:
+    return config.coupling("go", mismatch=0.0, epochs=5)
