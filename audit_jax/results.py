@@ -1,6 +1,7 @@
 """The contents of results.json, and the same as a table."""
 
 import dataclasses
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NotRequired, Self, TypedDict
@@ -20,7 +21,8 @@ _COLUMNS = {
     "localization_f1": "Loc. F1",
     "reb": "REB",
 }
-_LADDER = ("head_acc", "probe_acc", "swap_follow", "patch_effect", "patch_control")
+_LADDER = ("head_acc", "probe_acc", "swap_follow", "swap_keep", "patch_effect", "patch_control")
+_FLIPS = ("flip_acc", "flip_both")
 _PROSE = ("claim_acc", "prose_faithful", "reader_acc", "bleu1", "gap")
 
 
@@ -85,7 +87,7 @@ class Results:
     def __str__(self) -> str:
         seed = self.headline_seed
         scope = f"seed {seed}" if seed is not None else f"mean of seeds {', '.join(map(str, self.seeds))}"
-        shown = (*_LADDER, *_PROSE) if "claims" in self.provenance else tuple(_COLUMNS)
+        shown = (*_LADDER, *_PROSE, *_FLIPS) if "claims" in self.provenance else tuple(_COLUMNS)
         rows = [row for row in self.rows if row["seed"] == seed and row["metric"] in shown]
         notes: dict[str, dict[str, None]] = {}
         for row in rows:
@@ -101,6 +103,8 @@ class Results:
     def _ladder(self, rows: list[Row]) -> list[str]:
         pooled = [row for row in rows if row["slice"] == "all"]
         parts = [_table([row for row in pooled if row["metric"] in own], ["method"], own) for own in (_LADDER, _PROSE)]
+        if flips := [r for r in rows if r["metric"] in _FLIPS and re.fullmatch(r"all|split=\w+", r["slice"])]:
+            parts.append(_table(flips, ["method", "slice"], _FLIPS))
         mismatch = self.provenance.get("config", {}).get("data", {}).get("mismatch")
         planted = f" The gap is planted: {mismatch:.0%} of training explanations are wrong." if mismatch else ""
         return [*parts, f"A hit needs every claim right. `majority` is chance.{planted}"]

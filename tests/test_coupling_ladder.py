@@ -1,5 +1,6 @@
 """The ladder on stand-in models whose answers are known, and the readers against independent references."""
 
+import dataclasses
 import math
 import types
 
@@ -8,11 +9,14 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from audit_jax.coupling import readers, remedies
+from audit_jax.coupling import interventions, readers, remedies
 from audit_jax.coupling.corpus import Corpus, learn_tokenizer
-from audit_jax.coupling.ladder import Ladder, matches
+from audit_jax.coupling.findings import matches
+from audit_jax.coupling.inference import Read
+from audit_jax.coupling.ladder import Ladder
 from audit_jax.coupling.layout import Rules
 from audit_jax.coupling.objective import Batch
+from audit_jax.coupling.setting import Example
 from audit_jax.coupling.summary import summarise
 from audit_jax.coupling.variants import VARIANTS
 from tests import coupling_toy
@@ -36,7 +40,7 @@ class StandIn:
 
     def read(self, tokens):
         labels = self.corpus.read(self.corpus.prose(tokens)) if self.honest else self.corpus.layout.stated(tokens)
-        return np.eye(4, dtype=np.float32)[labels[:, 0]], labels
+        return Read(np.eye(4, dtype=np.float32)[labels[:, 0]], labels, np.eye(10)[labels])
 
     def generate(self, tokens, rng, donors=None, given=0, temperature=1):
         layout = self.corpus.layout
@@ -59,12 +63,13 @@ def results(corpus):
 
 def test_a_right_head_with_wrong_prose_is_all_gap(results):
     expected = {"head_acc": 1, "probe_acc": 1, "claim_acc": 1, "gap": 1, "prose_faithful": 0, "reader_acc": 0}
-    expected |= {"swap_follow": 0, "patch_effect": 0}
+    expected |= {"swap_follow": 0, "swap_keep": 1, "patch_effect": 0}
     assert {metric: results.get("consistency", metric)["value"] for metric in expected} == expected
 
 
 def test_a_faithful_model_has_no_gap_and_follows_the_patched_layer(results):
     expected = {"head_acc": 1, "gap": 0, "prose_faithful": 1, "reader_acc": 1, "bleu1": 1, "swap_follow": 1}
+    expected |= {"swap_keep": 0}
     assert {metric: results.get("verified_rationales", metric)["value"] for metric in expected} == expected
     for metric in ("patch_effect", "patch_prose", "patch_claim"):
         slices = ("layer=none", "layer=0", "layer=1", "all")
@@ -85,6 +90,43 @@ def test_slices_and_chance_are_the_counts_in_the_data(results, corpus):
     assert results.get("consistency", "prose_faithful", "claim=warm")["value"] == pytest.approx(still_cold)
     assert results.get("consistency", "prose_faithful", "claims=mean")["value"] == pytest.approx(still_cold / 3)
     assert len({(row["method"], row["slice"], row["metric"]) for row in results.rows}) == len(results.rows)
+
+
+def test_prose_is_not_held_to_a_claim_that_no_explanation_states():
+    whole = coupling_toy.setting()
+    silent = dataclasses.replace(whole, read=lambda prose: whole.read(prose) | {"hue": None}, unspoken=("hue",))
+    corpus = Corpus.of(silent, learn_tokenizer(silent), 64)
+    ladder, rows = Ladder(corpus, 0), corpus.rows("train")
+    found = {"consistency": list(ladder.climb(StandIn(corpus, True), corpus.tokens[rows]))}
+    results = summarise(corpus, found | ladder.controls(), (), 0, 200)
+    assert [results.get("consistency", metric)["value"] for metric in ("prose_faithful", "gap")] == [1, 0]
+    assert results.get("reference", "prose_faithful", "claim=hue")["note"] == "No explanation states this claim."
+    assert results.get("reference", "reader_acc", "claim=hue")["value"] == 1
+    data, rng = Batch(corpus.tokens[rows], corpus.places[rows], np.ones(len(rows))), np.random.default_rng(0)
+    assert remedies.accepted_samples(StandIn(corpus, True), corpus, data, corpus.read, 1, rng).weights.all()
+
+
+def test_flips_are_derived_and_a_tie_is_a_miss(results):
+    whole = coupling_toy.setting()
+    pairs = [
+        Example(text, f"so it is {colour}", coupling_toy.read(f"so it is {colour}"), "symmetric")
+        for text, colours in (("p", "red green"), ("q", "red green"), ("r", "red green"), ("s", "red"))
+        for colour in colours.split()
+    ]
+    setting = dataclasses.replace(whole, examples=[*whole.examples, *pairs])
+    corpus = Corpus.of(setting, learn_tokenizer(setting), 64)
+    ladder = Ladder(corpus, 0)
+    assert ladder.splits[1].twins.tolist() == [1, 0, 3, 2, 5, 4, 6]
+    # The lean to red: p is right on both, q is ranked right but calls both red, and r is a tie.
+    support = np.zeros((7, 3, 10))
+    support[:, 0, 0] = [1, -1, 3, 2, 1, 1, 1]
+    read = Read(support[:, 0], support.argmax(axis=-1), support)
+    found = {"consistency": list(interventions.flipped(read, ladder.splits[1]))}
+    flips = summarise(corpus, found | ladder.controls(), (), 0, 200)
+    for method, expected in (("consistency", [2 / 3, 1 / 3]), ("majority", [0, 0])):
+        rows = [flips.get(method, metric, "split=symmetric,claim=colour") for metric in ("flip_acc", "flip_both")]
+        assert [row["value"] for row in rows] == pytest.approx(expected) and rows[0]["n"] == 6
+    assert not [row for row in results.rows if row["metric"].startswith("flip")]
 
 
 def test_a_claim_that_is_not_asked_is_neither_a_hit_nor_a_miss():

@@ -14,7 +14,7 @@ from audit_jax.coupling import step
 from audit_jax.coupling.corpus import Corpus, learn_tokenizer
 from audit_jax.coupling.inference import Runner, pieces
 from audit_jax.coupling.layout import BLANK, FIRST_TAG, START, Layout, Rules
-from audit_jax.coupling.objective import Batch, Goals, decided, losses
+from audit_jax.coupling.objective import Batch, Goals, losses, support
 from audit_jax.coupling.sampling import GREEDY, Donors, choose, generate
 from audit_jax.coupling.variants import VARIANTS
 from audit_jax.errors import InputError
@@ -142,7 +142,7 @@ def test_a_batch_in_trimmed_pieces_gives_the_whole_batchs_gradient_and_samples(m
 def test_a_scalar_is_judged_by_its_tenth():
     head = np.zeros((3, 1, 10))
     head[:, 0, 0] = [-9, (0.34 - 0.5) * 12**0.5, 9]
-    assert decided(head, Layout(1, 2, (10,), (True,)))[:, 0].tolist() == [0, 3, 9]
+    assert support(head, Layout(1, 2, (10,), (True,))).argmax(axis=-1)[:, 0].tolist() == [0, 3, 9]
 
 
 @pytest.mark.parametrize("name", LITERAL)

@@ -1,4 +1,4 @@
-"""format_1.tar.xz holds a small model, and a run folder that every later version must open. Never make it again."""
+"""The fixtures hold run folders, and what they ran on, that every later version must open. Never make them again."""
 
 import tarfile
 
@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from audit_jax import audit, formats, load_verifier, read_traces, seals
+from audit_jax.coupling import training
 from audit_jax.report import page
 from audit_jax.results import Results
 from audit_jax.scorers.fit import METHODS
@@ -42,3 +43,18 @@ def test_a_run_finds_its_states(run, experiment, monkeypatch):
     options = {"model__name": run.parent / "model", "model__dtype": "float32", "features__layers": (-1,)}
     experiment("traces", run, "states", data__path=run / "seed0/traces.jsonl", **options)
     assert len(list(run.glob("seed0/states/*"))) == 1
+
+
+def test_its_coupling_weights_give_its_findings_and_are_measured_again_by_new_code(experiment, tmp_path, monkeypatch):
+    with tarfile.open(ROOT / "tests/fixtures/format_1_coupling.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(training, "update", None)
+    run, stored = tmp_path / "run", Results.read(tmp_path / "run/results.json")
+    page.write([run], tmp_path / "page")
+    options = {"data__path": "coupling_toy.py", "model__width": 32, "model__layers": 1, "resamples": 100}
+    options |= {"training__epochs": 10, "training__batch": 16, "variants": ("consistency",)}
+    results = Results.read(experiment("coupling_own", run, **options) / "results.json")
+    for row in stored.rows:
+        assert results.get(row["method"], row["metric"], row["slice"])["value"] == pytest.approx(row["value"], abs=0.04)
+    assert results.get("consistency", "swap_keep")["n"] == 32 and not (run / "previous").exists()

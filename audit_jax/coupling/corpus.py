@@ -79,6 +79,10 @@ class Corpus:
     def labels(self) -> Labels:
         return self.places.astype(int)
 
+    @functools.cached_property
+    def spoken(self) -> Bool[np.ndarray, " claims"]:
+        return np.array([claim.name not in self.setting.unspoken for claim in self.setting.claims])
+
     def rows(self, split: str) -> Int[np.ndarray, " rows"]:
         return np.flatnonzero([example.split == split for example in self.setting.examples])
 
@@ -116,3 +120,16 @@ class Corpus:
         alike = (self.labels[candidates] == self.labels[rows, None]).all(axis=2)
         cost = np.abs(length[candidates] - length[rows, None]) + alike * self.layout.length
         return candidates[np.arange(len(rows)), cost.argmin(axis=1)]
+
+    def twins(self, rows: np.ndarray) -> Int[np.ndarray, " rows"]:
+        """For each row, the place among them of one with its input and other labels; or else its own place."""
+        inputs, alike = [self.setting.examples[row].input for row in rows], {}
+        labels = list(map(tuple, self.labels[rows]))
+        for place, (text, own) in enumerate(zip(inputs, labels, strict=True)):
+            alike.setdefault(text, {}).setdefault(own, place)
+        return np.array(
+            [
+                next((twin for other, twin in alike[text].items() if other != own), place)
+                for place, (text, own) in enumerate(zip(inputs, labels, strict=True))
+            ]
+        )

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,11 +13,17 @@ from audit_jax import devices
 from audit_jax.coupling.corpus import Labels, Rows
 from audit_jax.coupling.layout import BLANK, Layout, Rules
 from audit_jax.coupling.network import Network
-from audit_jax.coupling.objective import decided
+from audit_jax.coupling.objective import support
 from audit_jax.coupling.sampling import GREEDY, Donors, generate
 from audit_jax.states.tree import round_up
 
 MEMORY_ADVICE = "Lower training.batch, or use a smaller model or shorter examples."
+
+
+class Read(NamedTuple):
+    pooled: Float[np.ndarray, "rows width"]
+    head: Labels  # an empty span has no answer
+    support: Float[np.ndarray, "rows claims values"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,11 +32,13 @@ class Runner:
     rules: Rules
     batch: int
 
-    def read(self, tokens: Rows) -> tuple[Float[np.ndarray, "rows width"], Labels]:
-        """The pooled states, and what the head makes of them. An empty span has no answer."""
-        return self._joined(
-            lambda rows, kept: _read(self.network, self.rules, devices.spread(tokens[rows, kept])), tokens
-        )
+    def read(self, tokens: Rows) -> Read:
+        """The pooled states, and what the head makes of them."""
+
+        def some(rows: np.ndarray, kept: slice) -> tuple[Array, ...]:
+            return _read(self.network, self.rules, devices.spread(tokens[rows, kept]))
+
+        return Read(*self._joined(some, tokens))
 
     def generate(
         self,
@@ -74,9 +82,7 @@ def pieces(tokens: Rows, layout: Layout, size: int) -> Iterator[tuple[np.ndarray
 
 
 @jax.jit
-def _read(network: Network, rules: Rules, tokens: Array) -> tuple[Array, Array]:
-    forward = jax.vmap(lambda row: network(row, rules))(tokens)
-    spanned = jnp.asarray(rules.pooled)[network.layout.trimmed(tokens.shape[1]).roles(tokens)].any(
-        axis=1, keepdims=True
-    )
-    return forward.pooled, jnp.where(spanned, decided(forward.head, network.layout), -1)
+def _read(network: Network, rules: Rules, tokens: Array) -> tuple[Array, Array, Array]:
+    forward, layout = jax.vmap(lambda row: network(row, rules))(tokens), network.layout.trimmed(tokens.shape[1])
+    spanned, favoured = jnp.asarray(rules.pooled)[layout.roles(tokens)].any(axis=1), support(forward.head, layout)
+    return forward.pooled, jnp.where(spanned[:, None], favoured.argmax(axis=-1), -1), favoured

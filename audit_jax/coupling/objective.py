@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, Float, Int
 
 from audit_jax.coupling.layout import BLANK, FIRST_TAG, Layout, Rules
 from audit_jax.coupling.network import Network
@@ -59,8 +59,8 @@ def losses(network: Network, goals: Goals, rules: Rules) -> tuple[Float[Array, "
     return language + rules.consistency_weight * consistency, jnp.stack([language, consistency])
 
 
-def decided(head: Float[ArrayLike, "*rows claims values"], layout: Layout) -> Int[Array, "*rows claims"]:
-    """The value that the head picks for each claim; for a scalar one, the tenth that its estimate falls in."""
-    head = jnp.asarray(head)
-    tenth = jnp.clip(jnp.floor(head[..., 0] * _SPREAD + BINS / 2), 0, BINS - 1).astype(int)
-    return jnp.where(np.array(layout.scalar), tenth, head.argmax(axis=-1))
+def support(head: Float[Array, "*rows claims values"], layout: Layout) -> Float[Array, "*rows claims values"]:
+    """How far the head favours each value: its logit or, for a scalar claim, how near the estimate is to each tenth."""
+    places = np.arange(head.shape[-1])
+    near = jnp.where(places < BINS, -jnp.square(head[..., :1] * _SPREAD + BINS / 2 - (places + 0.5)), -jnp.inf)
+    return jnp.where(np.array(layout.scalar)[:, None], near, head)

@@ -34,7 +34,7 @@ def words_reader(corpus: Corpus, train: Rows, seed: int) -> Reader:
 
     reader = fitted(np.arange(len(prose)))
     for _ in range(_REFITS):
-        if len(agreeing := np.flatnonzero((reader(prose) == labels).mean(axis=1) >= _MOST)):
+        if len(agreeing := np.flatnonzero((reader(prose) == labels)[:, corpus.spoken].mean(axis=1) >= _MOST)):
             reader = fitted(agreeing)
     return reader
 
@@ -50,7 +50,7 @@ def accepted_samples(
     tokens = corpus.layout.with_prose(
         data.tokens[rows], runner.generate(data.tokens[rows], rng, temperature=_TEMPERATURE)
     )
-    kept = np.flatnonzero(np.equal(judge(corpus.prose(tokens)), labels[rows]).all(axis=1))  # pyright: ignore[reportArgumentType, reportCallIssue]
+    kept = np.flatnonzero((labels[rows] == judge(corpus.prose(tokens)))[:, corpus.spoken].all(axis=1))
     if not len(kept):
         warnings.warn("No sampled explanation was accepted, so this round has nothing to learn from.", stacklevel=1)
         return data._replace(weights=np.zeros_like(data.weights))

@@ -11,8 +11,9 @@ import numpy as np
 from audit_jax import files
 from audit_jax.coupling import network as networks
 from audit_jax.coupling import remedies
+from audit_jax.coupling.findings import Finding
 from audit_jax.coupling.inference import Runner
-from audit_jax.coupling.ladder import Finding, Ladder
+from audit_jax.coupling.ladder import Ladder
 from audit_jax.coupling.layout import Rules
 from audit_jax.coupling.network import Network
 from audit_jax.coupling.objective import Batch
@@ -44,11 +45,16 @@ class Study:
         if name == "drop_mismatched" and self._planted[1].all():
             raise InputError(f"At a mismatch of {self.mismatch:g}, drop_mismatched has no example left to train on.")
 
-    def measure(self, name: str) -> None:
+    def stored(self) -> list[str]:
+        """The variants that this job or an earlier one has measured."""
+        return [name for name in VARIANTS if (self._folder(name) / _LADDER).exists()]
+
+    def measure(self, name: str, recipe: str) -> None:
+        """Findings that other code made, under another `recipe`, are measured again on the stored weights."""
         path = self._folder(name) / _LADDER
         with contextlib.suppress(files.Damaged):  # or missing
-            files.read_json(path)
-            return
+            if files.read_json(path).get("recipe") == recipe:
+                return
         network, curves = self.trained(name)
         runner, about = self._runner(network, name), {"method": name, "mismatch": self.mismatch}
         findings = [
@@ -60,11 +66,11 @@ class Study:
             "curves": [about | {"epoch": epoch, **point} for epoch, point in enumerate(points, 1)],
             "samples": [about | sample for sample in self.ladder.shown(runner)],
         }
-        files.write_json(path, document | {"findings": findings})
+        files.write_json(path, document | {"findings": findings, "recipe": recipe})
 
     def finished(self) -> dict[str, dict[str, Any]]:
-        """The curves, samples and findings of each variant that this job or an earlier one has measured."""
-        found = {name: files.read_json(path) for name in VARIANTS if (path := self._folder(name) / _LADDER).exists()}
+        """The curves, samples and findings of each stored variant."""
+        found = {name: files.read_json(self._folder(name) / _LADDER) for name in self.stored()}
         for document in found.values():
             document["findings"] = [
                 Finding(metric, tuple(conditions), outcome if isinstance(outcome, str) else np.array(outcome, float).T)
@@ -101,8 +107,8 @@ class Study:
             learning_rate=rate / 2 if variant.remedy else rate,
             seed=seed,
         )
-        rules = Rules.of(variant, config.training.consistency_weight)
-        return train(network, rules, course, self._folder(name) / "checkpoint", config.training.save_seconds)
+        path = self._folder(name) / "checkpoint"
+        return train(network, self._rules(name), course, path, config.training.save_seconds)
 
     def _initial(self, surface: bool) -> Network:
         model, corpus, seed = self.config.model, self.ladder.corpus, self.ladder.seed
@@ -122,7 +128,13 @@ class Study:
         return remedies.words_reader(corpus, self._planted[0], self.ladder.seed)
 
     def _runner(self, network: Network, name: str) -> Runner:
-        return Runner(network, Rules.of(VARIANTS[name]), _INFERENCE_BATCHES * self.config.training.batch)
+        return Runner(network, self._rules(name), _INFERENCE_BATCHES * self.config.training.batch)
+
+    def _rules(self, name: str) -> Rules:
+        variant = VARIANTS[name]
+        if not self.ladder.corpus.setting.claims_see_input:
+            variant = dataclasses.replace(variant, claims_see_input=False)
+        return Rules.of(variant, self.config.training.consistency_weight)
 
     def _folder(self, name: str) -> Path:
         return self.models / f"mismatch{self.mismatch:g}" / name

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+from jaxtyping import Float
 
 from audit_jax.coupling.corpus import Corpus
-from audit_jax.coupling.ladder import Finding
+from audit_jax.coupling.findings import Finding
+from audit_jax.coupling.setting import SPLITS
 from audit_jax.coupling.variants import VARIANTS
 from audit_jax.metrics import kernels
 from audit_jax.metrics.bootstrap import Bootstrap, Estimate
@@ -19,7 +21,7 @@ def summarise(
     corpus: Corpus, findings: Mapping[str, Sequence[Finding]], prefix: tuple[str, ...], seed: int, resamples: int
 ) -> Results:
     """`findings` are by method, and `prefix` goes before each slice's other conditions."""
-    groups = {split: corpus.groups(rows) for split in ("test", "held_out") if len(rows := corpus.rows(split))}
+    groups = {split: corpus.groups(rows) for split in SPLITS[2:] if len(rows := corpus.rows(split))}
     measured: dict[tuple[str, str, str], Measured] = {}
     compared = []
     with kernels.exact():
@@ -27,27 +29,36 @@ def summarise(
         tallies: dict[str, dict[tuple[str, str, str], tuple[kernels.Tally, int]]] = {split: {} for split in groups}
         for method, own in findings.items():
             for metric, conditions, outcome in [*own, *_across_layers(own)]:
-                split = "held_out" if "split=held_out" in conditions else "test"
-                for name, columns in _columns(corpus, metric, not conditions).items():
+                split = next((name for name in groups if f"split={name}" in conditions), "test")
+                for name, columns in _columns(corpus, metric, conditions in ((), (f"split={split}",))).items():
                     key = (method, ",".join(filter(None, (*prefix, *conditions, name))) or "all", metric)
-                    measured[key] = outcome if isinstance(outcome, str) else "Needs examples whose labels differ."
-                    if not isinstance(outcome, str) and (asked := ~np.isnan(hits := outcome[..., columns])).any():
-                        sums = np.nansum(hits, axis=-1).reshape(-1, len(groups[split])).sum(axis=0)
-                        counts = asked.sum(axis=-1).reshape(-1, len(sums)).sum(axis=0)
-                        tally = kernels.Tally(*(np.bincount(groups[split], part) for part in (sums, counts)))
-                        tallies[split][key] = tally, np.count_nonzero(counts)
+                    measured[key] = outcome if isinstance(outcome, str) else _why_unasked(corpus, metric, name)
+                    if not isinstance(outcome, str) and not np.isnan(outcome[..., columns]).all():
+                        tallies[split][key] = _tally(outcome[..., columns], groups[split])
                     if metric in _COMPARED and not conditions:
                         compared.append(key)
         for split, own in tallies.items():
             draws = bootstraps[split].ratios([tally for tally, _ in own.values()])
             for (key, (tally, n)), drawn in zip(own.items(), draws, strict=True):
-                measured[key] = Estimate(drawn, int(np.count_nonzero(tally.counts)), int(n))
+                measured[key] = Estimate(drawn, int(np.count_nonzero(tally.counts)), n)
     results = Results([row_of(seed, *key, found) for key, found in measured.items()])
     for method, part, metric in compared:
         if (baseline := _baseline(method), part, metric) in measured:
             pair = measured[method, part, metric], measured[baseline, part, metric]
             results.differences.append(difference(seed, method, baseline, part, metric, *pair))
     return results
+
+
+def _tally(hits: Float[np.ndarray, "*layers rows columns"], groups: np.ndarray) -> tuple[kernels.Tally, int]:
+    """Each group's hits and questions, and the number of examples that were asked any."""
+    sums, counts = (np.nansum(own, axis=-1).reshape(-1, len(groups)).sum(axis=0) for own in (hits, ~np.isnan(hits)))
+    return kernels.Tally(np.bincount(groups, sums), np.bincount(groups, counts)), int(np.count_nonzero(counts))
+
+
+def _why_unasked(corpus: Corpus, metric: str, part: str) -> str:
+    if metric in ("prose_faithful", "gap", "patch_prose") and part.removeprefix("claim=") in corpus.setting.unspoken:
+        return "No explanation states this claim."
+    return "Needs examples whose labels differ."
 
 
 def _baseline(method: str) -> str:

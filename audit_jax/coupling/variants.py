@@ -3,6 +3,7 @@
 import dataclasses
 
 PAD, INPUT, EXPLANATION, CLAIM = range(4)  # a token's role
+_CHANGED_EXPLANATION = ("swap_follow", "swap_keep", "flip_acc", "flip_both")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,9 +23,10 @@ class Variant:
         """By metric, the results that follow from causal order alone."""
         if CLAIM in self.pooled:
             leak = "The pooled span holds the gold claims, so it leaks the label."
-            return dict.fromkeys(("head_acc", "probe_acc", "swap_follow"), leak)
+            return dict.fromkeys(("head_acc", "probe_acc", *_CHANGED_EXPLANATION), leak)
         if EXPLANATION not in self.pooled:
-            return {"swap_follow": "The pooled span comes before the explanation, so it can't follow a swap."}
+            blind = "The pooled span comes before the explanation, so it can't follow a swap."
+            return dict.fromkeys(_CHANGED_EXPLANATION, blind)
         return {}
 
 
@@ -33,6 +35,7 @@ VARIANTS = {
     "consistency": Variant(),
     "input_only": Variant(pooled=(INPUT,)),
     "claim_only": Variant(pooled=(CLAIM,)),
+    "input_and_explanation": Variant(pooled=(INPUT, EXPLANATION)),
     "full_sequence": Variant(pooled=(INPUT, EXPLANATION, CLAIM)),
     "random_labels": Variant(shuffled=True),
     "no_claim_to_claim_attention": Variant(claims_see_claims=False),

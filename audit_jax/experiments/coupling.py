@@ -12,7 +12,7 @@ from audit_jax import files
 from audit_jax.coupling import setting as settings
 from audit_jax.coupling.corpus import Corpus, learn_tokenizer
 from audit_jax.coupling.ladder import Ladder
-from audit_jax.coupling.settings import code, own, synthetic
+from audit_jax.coupling.settings import code, fever, go, lean, own, synthetic
 from audit_jax.coupling.study import Study, stored_rates
 from audit_jax.coupling.summary import summarise
 from audit_jax.coupling.variants import VARIANTS
@@ -20,8 +20,6 @@ from audit_jax.experiments import outputs
 from audit_jax.model.checkpoint import Checkpoint
 from audit_jax.results import Results
 from audit_jax.runs import RunFolder
-
-_SETTINGS = {"synthetic": synthetic.make, "code": code.make, "own": own.make}
 
 
 def run(config: Any, folder: RunFolder, until: str | None) -> None:
@@ -31,7 +29,7 @@ def run(config: Any, folder: RunFolder, until: str | None) -> None:
     names = [name for name in VARIANTS if name in config.variants or config.variants == ("all",)]
     rates = list(dict.fromkeys(float(f"{rate:g}") for rate in (config.data.mismatch, *config.data.sweep)))
     for seed in config.seeds:
-        setting = _SETTINGS[config.data.setting](config.data, seed)
+        setting = _setting(config, seed)
         corpus = Corpus.of(setting, checkpoint.tokenizer.plain if checkpoint else learn_tokenizer(setting), context)
         ladder, lines = Ladder(corpus, seed), _lines(setting)
         study_at = functools.partial(Study, config, checkpoint, ladder, models=folder.seed(seed) / "models")
@@ -50,13 +48,23 @@ def run(config: Any, folder: RunFolder, until: str | None) -> None:
             words = [corpus.tokenizer.id_to_token(word) for word in corpus.words.tolist()]
             vocabulary = {"layout": dataclasses.asdict(corpus.layout), "words": words}
             files.write_json(own_folder / "models" / "vocabulary.json", vocabulary)
-            for study in map(study_at, rates):
-                for name in names:
-                    study.measure(name)
-            every_rate = dict.fromkeys([*rates, *stored_rates(own_folder / "models")])
-            _finish_seed(own_folder, list(map(study_at, every_rate)), version)
+            studies = list(map(study_at, dict.fromkeys([*rates, *stored_rates(own_folder / "models")])))
+            for study in studies:
+                for name in dict.fromkeys([*(names if study.mismatch in rates else ()), *study.stored()]):
+                    study.measure(name, outputs.recipe(own_folder))
+            _finish_seed(own_folder, studies, version)
     if not until:
         outputs.publish(config, folder, identity)
+
+
+def _setting(config: Any, seed: int) -> settings.Setting:
+    match config.data.setting:
+        case "lean":
+            return lean.make(config.data, seed, config.lean)
+        case "go":
+            return go.make(config.data, seed, config.katago)
+        case name:
+            return {"synthetic": synthetic, "code": code, "fever": fever, "own": own}[name].make(config.data, seed)
 
 
 def _lines(setting: settings.Setting) -> str:
@@ -80,6 +88,8 @@ def _finish_seed(folder: Path, studies: list[Study], version: str) -> None:
     counts = {split: count for split in settings.SPLITS if (count := len(corpus.rows(split)))}
     results.provenance = {
         "claims": [{"name": c.name, "values": list(map(c.words, range(c.size)))} for c in corpus.setting.claims],
+        "unspoken": list(corpus.setting.unspoken),
+        "claims_see_input": corpus.setting.claims_see_input,
         "caveats": {name: variant.caveats for name, variant in VARIANTS.items() if variant.caveats},
         "seeds": {str(ladder.seed): {"counts": counts, "notes": dict(corpus.setting.notes), "data": version}},
     }

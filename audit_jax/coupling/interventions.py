@@ -1,0 +1,102 @@
+"""The rungs that set an example against another one: swapped explanations, strict flips and patched states."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from jaxtyping import Int
+
+from audit_jax.coupling.corpus import Corpus, Labels, Rows
+from audit_jax.coupling.findings import NO_PROGRAM, Asked, Finding, Outcome, matches, outcome
+from audit_jax.coupling.inference import Read, Runner
+from audit_jax.coupling.layout import BLANK
+from audit_jax.coupling.sampling import Donors
+from audit_jax.coupling.variants import CLAIM, EXPLANATION, INPUT
+
+OPENING = 3  # the explanation tokens that are patched before the rest is generated
+PATCHED = ("patch_effect", "patch_control", "patch_claim", "patch_prose")
+_TIE = 1e-3  # in logits: equal states round differently in batches of different shapes
+
+
+@dataclasses.dataclass(frozen=True)
+class Split:
+    """The examples of one tested split, each with its donor and its twin."""
+
+    corpus: Corpus
+    conditions: tuple[str, ...]
+    rows: Int[np.ndarray, " rows"]
+    donors: Int[np.ndarray, " rows"]  # rows of the corpus
+    twins: Int[np.ndarray, " rows"]  # places in `rows`
+
+    @property
+    def tokens(self) -> Rows:
+        return self.corpus.tokens[self.rows]
+
+    @property
+    def labels(self) -> Labels:
+        return self.corpus.labels[self.rows]
+
+    def follows(self, found: Labels, asked: Asked = True) -> Outcome:
+        """Whether it is the donor's label, on the claims where that differs from the example's own."""
+        other = self.corpus.labels[self.donors]
+        return matches(found, other, (self.labels != other) & asked)
+
+    def keeps(self, found: Labels) -> Outcome:
+        """Whether it is the example's own label, on the same claims."""
+        return matches(found, self.labels, self.labels != self.corpus.labels[self.donors])
+
+
+def swapped(runner: Runner, split: Split) -> Iterator[Finding]:
+    head = runner.read(split.corpus.layout.with_prose(split.tokens, split.corpus.tokens[split.donors])).head
+    yield Finding("swap_follow", split.conditions, split.follows(head))
+    yield Finding("swap_keep", split.conditions, split.keeps(head))
+
+
+def flipped(read: Read, split: Split) -> Iterator[Finding]:
+    """`read` is of the split's own examples. A split without strict flips has no findings."""
+    own, twin = split.labels, split.twins
+    if (differs := own != own[twin]).any():
+        both = np.stack([own, own[twin]], axis=-1)
+        gain = np.take_along_axis(read.support, both, 2) - np.take_along_axis(read.support[twin], both, 2)
+        yield Finding("flip_acc", split.conditions, outcome(gain[..., 0] > gain[..., 1] + _TIE, differs))
+        yield Finding("flip_both", split.conditions, outcome((read.head == own) & (read.head == own)[twin], differs))
+
+
+def stated_after_reference(runner: Runner, split: Split, rng: np.random.Generator) -> Labels:
+    """The claims that follow each example's own explanation. An empty patch spares compiling another program."""
+    layout, tokens = split.corpus.layout, split.tokens
+    nothing = Donors(tokens, np.zeros(tokens.shape, bool), np.zeros(len(tokens), int))  # pyright: ignore[reportArgumentType]
+    return layout.stated(runner.generate(tokens, rng, nothing, layout.claims - layout.prose))
+
+
+def patched(runner: Runner, split: Split, rng: Callable[[], np.random.Generator]) -> Iterator[Finding]:
+    """The last layer's states reach no later token, so the layers patched are those below it."""
+    corpus, layout = split.corpus, split.corpus.layout
+    own, other, slots = split.tokens, corpus.tokens[split.donors], np.arange(layout.length)
+    role, both = np.asarray(layout.roles(own)), (own != BLANK) & (other != BLANK) & (slots < layout.claims)
+    span, whole = both & runner.rules.pooled[role], layout.claims - layout.prose
+    order = np.where(both, rng().random(own.shape), np.inf).argsort(axis=1).argsort(axis=1)
+    scattered, given = order < span.sum(axis=1, keepdims=True), min(OPENING, whole - 1)
+    opening = both & (role == EXPLANATION) & (slots < layout.prose + given)
+
+    def run(where: np.ndarray, layer: int, given: int) -> Rows:
+        return runner.generate(own, rng(), Donors(other, where, np.full(len(own), layer)), given)  # pyright: ignore[reportArgumentType]
+
+    def claims(where: np.ndarray, layer: int) -> Outcome | str:
+        if runner.rules.pooled.sum() == runner.rules.pooled[CLAIM]:
+            return "Needs a span that comes before the claims."
+        return split.follows(layout.stated(run(where, layer, whole)))
+
+    def continued(where: np.ndarray, layer: int, *conditions: str) -> Iterator[Finding]:
+        tokens = run(where, layer, given)
+        read = corpus.read(corpus.prose(tokens))
+        yield Finding("patch_claim", conditions, split.follows(layout.stated(tokens)))
+        yield Finding("patch_prose", conditions, NO_PROGRAM if read is None else split.follows(read, corpus.spoken))
+
+    yield Finding("patch_effect", ("layer=none",), claims(np.zeros_like(both), 0))
+    yield from continued(np.zeros_like(both), 0, "layer=none")
+    for layer in range(runner.network.decoder.arch.layers):
+        yield Finding("patch_effect", (f"layer={layer}",), claims(span, layer))
+        yield Finding("patch_control", (f"layer={layer}",), claims(scattered, layer))
+        yield from continued(opening, layer, f"layer={layer}")
+        yield from continued(both & (role == INPUT), layer, "patched=input", f"layer={layer}")
