@@ -7,11 +7,12 @@ import zlib
 import pytest
 
 from audit_jax import config, files
+from audit_jax.coupling.setting import EXTRA_SPLITS
 from audit_jax.coupling.variants import VARIANTS
 from audit_jax.errors import InputError
 from audit_jax.report import page
 from audit_jax.report.coupling import figures, paper, verdict, words
-from audit_jax.report.coupling.run import CONTROLS, CURVES, REMEDIES, Coupling
+from audit_jax.report.coupling.run import CONTROLS, CURVES, REMEDIES, SHORT_FOR, Coupling
 from audit_jax.report.loading import load
 from audit_jax.results import Results
 from tests.test_report import HOSTILE, Page, edited, read_csv, shown
@@ -26,7 +27,7 @@ def slices(metric):
     """Those of a real run, at one mismatch rate."""
     details = ["", "claims=mean", "grain=binary", "grain=fine", *(f"claim={name}" for name in CLAIMS)]
     if metric.startswith("patch"):
-        return [*details, "layer=10", "layer=none", "layer=2", "layer=0"]
+        return [*details, "layer=10", "layer=none", "layer=2", "layer=0", "patched=input,layer=2"]
     text = "text=generated," * (metric == "head_acc")
     return {*details, "split=held_out", f"{text}decoding=greedy", text[:-1], f"split=held_out,{text}".rstrip(",")}
 
@@ -39,7 +40,7 @@ def row(*key, **more):
 
 def make(folder, methods=METHODS, setting="code", mismatch=0.8, sweep=(), seeds=(0,)):
     results = Results()
-    metrics = [metric for metric in words.MEANINGS if not metric.endswith("generated")]
+    metrics = [metric for metric in words.MEANINGS if metric not in (*SHORT_FOR, "flip_acc", "flip_both")]
     prefixes, across = ["", *(f"mismatch={rate:g}" for rate in sweep)], [*seeds, None] if seeds[1:] else seeds
     for seed, prefix, method, metric in itertools.product(across, prefixes, (*methods, *CONTROLS), metrics):
         if method in CONTROLS and metric not in (*JUDGED, *("head_acc", "claim_acc") * (method == "majority")):
@@ -110,6 +111,8 @@ def results(run):
         ("grain", {"Grain": "fine"}, "Decodable: head", "head_acc", "grain=fine"),
         ("patching", {"Layer": "none"}, "Early patch: prose", "patch_prose", "layer=none"),
         ("patching", {"Layer": "10"}, "Early patch: claim", "patch_claim", "layer=10"),
+        ("patching", {"Layer": "2"}, "Input patch: prose", "patch_prose", "patched=input,layer=2"),
+        ("patching", {"Layer": "2"}, "Input patch: claim", "patch_claim", "patched=input,layer=2"),
         ("mismatch", {"Mismatch": "0"}, "Gap", "gap", "mismatch=0"),
         ("mismatch", {"Mismatch": "0.8"}, "Gap", "gap", "all"),
     ],
@@ -186,7 +189,7 @@ def judged(caveats=None, **intervals):
         method, _, metric = name.rpartition("__")
         numbers = {"value": sum(ends) / 2, "low": ends[0], "high": ends[1]} if ends else {"value": None, "note": "Why."}
         rows.append(row(0, method or "own", "all", metric) | numbers)
-    provenance = {"config": {"data": {"mismatch": 0}}, "caveats": {"own": caveats or {}}}
+    provenance = {"config": {"data": {"setting": "own", "mismatch": 0}}, "caveats": {"own": caveats or {}}}
     return verdict.of(Coupling("", "", Results(rows, provenance=provenance), [], []), "own")
 
 
@@ -221,7 +224,7 @@ def test_faithful_needs_the_bar_and_unfaithful_a_judge_that_works(intervals, fai
 
 
 def test_the_words_give_the_numbers_and_the_judge():
-    finding = judged(head_acc=(0.9, 1), prose_faithful=None, reader_acc=(0.1, 0.3), gap=None)
+    finding = judged(head_acc=(0.9, 1), claim_acc=(0.9, 1), prose_faithful=None, reader_acc=(0.1, 0.3), gap=None)
     assert finding.headline == "Decodable, but not faithful."
     assert "95.0% [90.0, 100.0] of examples, above chance. Chance is 15.0% [10.0, 20.0]" in finding.sentences["States"]
     assert finding.sentences["Prose"].startswith("By the separate reader, it says what the verifier found in 20.0%")
@@ -242,7 +245,7 @@ def test_runs_share_a_page_and_only_a_planted_gap_is_called_planted(run, found, 
 
 
 def test_every_variant_has_words_a_curve_and_its_published_figures(tmp_path, monkeypatch):
-    assert set(words.METHODS) == {*VARIANTS, *CONTROLS}
+    assert set(words.METHODS) == {*VARIANTS, *CONTROLS} and set(words.SPLITS) == set(EXTRA_SPLITS)
     assert set(REMEDIES) == {name for name, variant in VARIANTS.items() if variant.remedy}
     monkeypatch.setattr(figures.plots, "forest", lambda groups, *_: groups)
     monkeypatch.setattr(figures.plots, "curves", lambda axis, ticks, panels, covered: panels)
@@ -250,7 +253,8 @@ def test_every_variant_has_words_a_curve_and_its_published_figures(tmp_path, mon
     panels = [one.drawing["Decodable: head"] for name, one in figures.of(runs[0]).items() if name.startswith("curves")]
     assert {method for panel in panels for method in panel} == set(VARIANTS)
     assert all(len({own[0].colour for own in panel.values()}) == len(panel) <= figures.MAX_CURVES for panel in panels)
-    assert len(paper.tables(runs)["paper"].lines) == len(paper.PUBLISHED["figures"])
+    published = [figure for figure in paper.PUBLISHED["figures"] if {"code", "synthetic"} & {*figure["settings"]}]
+    assert len(paper.tables(runs)["paper"].lines) == len(published)
 
 
 def test_a_coupling_run_and_an_audit_are_refused_together(run, tmp_path):

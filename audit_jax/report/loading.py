@@ -8,6 +8,7 @@ from typing import Any
 from audit_jax import files
 from audit_jax.errors import InputError
 from audit_jax.report.audit.run import Audit
+from audit_jax.report.coupling import settings
 from audit_jax.report.coupling.run import CURVES, SOURCES, Coupling
 from audit_jax.results import Results, Row
 
@@ -104,7 +105,7 @@ def _is_whole(results: Results) -> bool:
         return False
     if _is_coupling(results):
         data, claims = provenance["config"]["data"], [claim["name"] for claim in provenance["claims"]]
-        return bool(data["setting"] and claims) and 0 <= data["mismatch"] <= 1
+        return bool(settings.of(data).name and claims) and 0 <= data["mismatch"] <= 1
     return bool(provenance["semantics"]) and {(v["seed"], v["method"]) for v in results.verdicts} >= {
         (seed, method) for seed in (*results.seeds, results.headline_seed) for method in results.methods
     }

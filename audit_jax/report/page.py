@@ -33,7 +33,8 @@ def write(runs: Sequence[Path], folder: Path) -> None:
             f"tables/{table.name}.csv": table.csv().encode(),
             f"tables/{table.name}.tex": table.latex().encode(),
         }
-    contents |= {f"figures/{one.name}.pdf": one.drawing.pdf for part in parts for one in part["figures"].values()}
+    figures = (*shown.get("drawn", {}).values(), *(figure for part in parts for figure in part["figures"].values()))
+    contents |= {f"figures/{figure.name}.pdf": figure.drawing.pdf for figure in figures}
     contents[PAGE] = _template(kind.TEMPLATE).render(shown, several=len(loaded) > 1, first=loaded[0]).encode()
     earlier = (
         {name.decode() for name in _LINK.findall((folder / PAGE).read_bytes())} if is_page(folder / PAGE) else set()

@@ -39,6 +39,7 @@ class Point:
     number: Number
     colour: str
     beside: Number | None = None  # drawn as a hollow diamond
+    text: str = ""  # printed in place of the number's own
 
     @property
     def starred(self) -> bool:
@@ -75,7 +76,7 @@ def forest(
                 y -= _ROW
                 number = point.number
                 sheet.text(10, y, sheet.shortened(point.label, longest), color=GREY)
-                sheet.text(_WIDTH - 4, y, "*" * point.starred + number.text, ha="right")
+                sheet.text(_WIDTH - 4, y, "*" * point.starred + (point.text or number.text), ha="right")
                 if point.beside and point.beside.value is not None:
                     sheet.line([x(point.beside.value)], [y + 3], color=INK, marker="D", ms=6, mfc="none", mew=0.8)
                 if number.low is not None and number.high is not None:

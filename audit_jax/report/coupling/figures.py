@@ -1,5 +1,6 @@
 """One coupling run's figures: the ladder, and curves over epochs, patched layers and mismatch rates."""
 
+import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -11,7 +12,8 @@ from audit_jax.report.figures import Figure, notes, points_of
 from audit_jax.report.plots import Point
 from audit_jax.report.table import Number
 
-MAX_CURVES = 6  # in one panel
+MAX_CURVES = 7  # in one panel
+SHARES = (0, 0.25, 0.5, 0.75, 1)
 _LADDER = {
     "states": ("The ladder: what the states hold", ("head_acc", "probe_acc", "swap_follow", "patch_effect")),
     "text": ("The ladder: what the model writes", ("claim_acc", "prose_faithful", "reader_acc", "gap")),
@@ -26,6 +28,7 @@ _FAMILIES = {  # a method has one colour throughout the page. consistency, in bl
         "input_only": "#56b4e9",
         "claim_only": "#e377c2",
         "full_sequence": "#8f9a1c",
+        "input_and_explanation": "#2b3a8f",
     },
     "architecture": {
         "no_claim_to_claim_attention": "#17a5b5",
@@ -35,20 +38,21 @@ _FAMILIES = {  # a method has one colour throughout the page. consistency, in bl
     },
     "remedies": {"text_bottleneck": _RED, "verified_rationales": _GREEN, "drop_mismatched": _BROWN},
 }
-_COLOURS = {"consistency": _BLUE} | {name: colour for own in _FAMILIES.values() for name, colour in own.items()}
+COLOURS = {"consistency": _BLUE} | {name: colour for own in _FAMILIES.values() for name, colour in own.items()}
 
 
 def of(run: Coupling) -> dict[str, Figure]:
     """By name, without those that the run can't fill. A name starts with ladder, patching, mismatch or curves."""
     found = (*_ladder(run), *_patching(run), *_mismatch(run), *_training(run))
-    return {figure.name.removeprefix(run.prefix): figure for figure in found}
+    cautioned = (dataclasses.replace(figure, caption=figure.caption + words.caution(run)) for figure in found)
+    return {figure.name.removeprefix(run.prefix): figure for figure in cautioned}
 
 
 def _ladder(run: Coupling) -> Iterator[Figure]:
     def point(method: str, metric: str) -> Point | None:
         chance = run.at(method, "patch_control") if metric == "patch_effect" else run.chance(metric)
         number = run.at(method, metric)
-        return number and Point(method, number, _COLOURS.get(method, plots.GREY), None if metric == "gap" else chance)
+        return number and Point(method, number, COLOURS.get(method, plots.GREY), None if metric == "gap" else chance)
 
     for name, (title, metrics) in _LADDER.items():
         groups = {
@@ -56,13 +60,13 @@ def _ladder(run: Coupling) -> Iterator[Figure]:
             for metric in metrics
             if (own := [found for method in run.variants if (found := point(method, metric))])
         }
-        if not groups:
+        if not groups or (name == "text" and not run.setting.judged):
             continue
         legend = "Dots: this run, with 95% intervals. Diamonds: chance."
         caption = "Every claim must be right."
         caption += " For a patch, chance is as many random positions." if name == "states" else words.planted(run)
         longest = min(max(18, *map(len, run.variants)), 28)
-        drawing = plots.forest(groups, (0, 0.25, 0.5, 0.75, 1), None, legend, longest)
+        drawing = plots.forest(groups, SHARES, None, legend, longest)
         caption += notes(point for own in groups.values() for point in own)
         yield Figure(f"{run.prefix}ladder-{name}", title, caption, drawing)
 
@@ -102,7 +106,7 @@ def _families(methods: Sequence[str]) -> dict[str, list[str]]:
     if len(methods) <= MAX_CURVES:
         return {"": list(methods)}
     found = {name: [method for method in methods if method in own] for name, own in _FAMILIES.items()}
-    found["others"] = [method for method in methods if method not in _COLOURS]
+    found["others"] = [method for method in methods if method not in COLOURS]
     return {name: ["consistency"] * ("consistency" in methods) + own for name, own in found.items() if own}
 
 
@@ -118,7 +122,7 @@ def _panels(
         for method in methods:
             numbers = [number(method, metric, place) or Number(None) for place in ticks]
             if any(one.value is not None for one in numbers):
-                points = [Point(method, one, _COLOURS.get(method, plots.GREY)) for one in numbers]
+                points = [Point(method, one, COLOURS.get(method, plots.GREY)) for one in numbers]
                 panels.setdefault(words.METRICS[metric], {})[method] = points
     return panels
 

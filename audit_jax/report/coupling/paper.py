@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from audit_jax import files
-from audit_jax.report.coupling.run import Coupling
-from audit_jax.report.table import Line, Table
+from audit_jax.report.coupling import words
+from audit_jax.report.coupling.run import Coupling, conditions_of
+from audit_jax.report.table import Line, Number, Table
 
 PUBLISHED = files.read_json(Path(__file__).parents[1] / "published.json")["coupling"]
 _CAPTION = (
@@ -17,22 +19,30 @@ _CAPTION = (
 
 def tables(runs: Sequence[Coupling]) -> dict[str, Table]:
     """Empty if no run has the setting and the variant of a published figure."""
-    found = []
-    for figure in PUBLISHED["figures"]:
-        key = figure["method"], figure["metric"], figure["slice"], None, figure.get("baseline")
-        found.append((figure, [run.number(*key) if run.setting in figure["settings"] else None for run in runs]))
+    found = [(figure, [_beside(figure, run) for run in runs]) for figure in PUBLISHED["figures"]]
     kept = [index for index in range(len(runs)) if any(own[index] for _, own in found)]
     lines = [
         Line([figure["method"], figure["what"], figure["value"], *(own[index] for index in kept), figure["where"]])
         for figure, own in found
         if any(own)
     ]
-    columns = [
-        "Variant",
-        "Measure",
-        "Paper",
-        *(f"{runs[i].name}, mismatch {runs[i].mismatch:g}" for i in kept),
-        "Source",
-    ]
+    names = (words.listed(runs[i].name, runs[i].setting.form, f"mismatch {runs[i].mismatch:g}") for i in kept)
+    columns = ["Variant", "Measure", "Paper", *names, "Source"]
     caption = _CAPTION + " Above mismatch 0, the gap is planted." * any(runs[index].mismatch for index in kept)
     return {"paper": Table("paper", "Published figures and these results", caption, columns, lines)} if lines else {}
+
+
+def value(run: Coupling, method: str, metric: str, slice: str) -> str:
+    """The first that the paper gives for this measure in the run's setting, or nothing."""
+    own = (figure for figure in PUBLISHED["figures"] if _is_about(figure, run))
+    return next((f["value"] for f in own if (f["method"], f["metric"], f["slice"]) == (method, metric, slice)), "")
+
+
+def _beside(figure: dict[str, Any], run: Coupling) -> Number | None:
+    if not _is_about(figure, run):
+        return None
+    return run.at(figure["method"], figure["metric"], baseline=figure.get("baseline"), **conditions_of(figure["slice"]))
+
+
+def _is_about(figure: dict[str, Any], run: Coupling) -> bool:
+    return run.config["data"]["setting"] in figure["settings"]

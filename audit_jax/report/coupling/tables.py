@@ -5,12 +5,14 @@ from typing import Any
 
 from audit_jax.report import tables
 from audit_jax.report.coupling import words
-from audit_jax.report.coupling.run import CONTROLS, CURVES, HEAD_GENERATED, Coupling
+from audit_jax.report.coupling.run import CHANCE, CLAIM_GIVEN, CONTROLS, CURVES, INPUT_CLAIM, INPUT_PROSE, Coupling
+from audit_jax.report.coupling.settings import HEAD_GENERATED
 from audit_jax.report.table import Cell, Line, Table
 
-PATCHES = ("patch_effect", "patch_control", "patch_prose", "patch_claim")
+PATCHES = ("patch_effect", "patch_control", "patch_prose", "patch_claim", INPUT_PROSE, INPUT_CLAIM)
 _WRITTEN = ("claim_acc", "prose_faithful", "reader_acc", "gap")
-_LADDER = ("head_acc", "probe_acc", "swap_follow", *PATCHES[:2], *_WRITTEN)
+_STATES = ("head_acc", "probe_acc", "swap_follow", "swap_keep")
+_LADDER = (*_STATES, *PATCHES[:2], CLAIM_GIVEN, *_WRITTEN)
 _GENERATED = (HEAD_GENERATED, *_WRITTEN, "bleu1")
 _BRIEF = ("head_acc", "probe_acc", *_WRITTEN)
 
@@ -19,7 +21,11 @@ _Wanted = tuple[Sequence[Cell], str, dict[str, Any]]  # a line's labels, its met
 
 def of(run: Coupling) -> dict[str, Table]:
     """By name, without those that the run can't fill."""
-    return tables.named(run, (*_measured(run), _curves(run), tables.provenance(run)))
+    found = (*_measured(run), _curves(run))
+    cautioned = (
+        (name, title, text + words.caution(run), columns, lines) for name, title, text, columns, lines in found
+    )
+    return tables.named(run, (*cautioned, tables.provenance(run)))
 
 
 def _measured(run: Coupling) -> Iterator[tables.Parts]:
@@ -42,18 +48,25 @@ def _measured(run: Coupling) -> Iterator[tables.Parts]:
     wanted += [([m, None], m, {}) for m in run.controls]
     yield "decoding", "Sampled and greedy", caption, *table(["Method", "Decoding"], _GENERATED, wanted)
 
-    caption = (
-        f"The held_out split: in the code setting, families that training never saw. No other table has it.{planted}"
-    )
-    wanted = [([m], m, {"split": "held_out"}) for m in methods]
-    yield "held_out", "Held-out families", caption, *table(["Method"], (*_BRIEF[:2], *_GENERATED), wanted)
+    splits = {"test": {}} | {split: {"split": split} for split in run.splits}
+    caption = "Pairs with one input, two explanations and two labels. A head that ignores the explanation scores 0, "
+    caption += f"as majority does, but one that leans at random scores 0.5 on {words.METRICS['flip_acc']}."
+    wanted = [([split, m], m, where) for split, where in splits.items() for m in methods]
+    yield "flips", "Strict flips", caption + planted, *table(["Split", "Method"], ("flip_acc", "flip_both"), wanted)
+
+    for split, (title, caption) in words.SPLITS.items():
+        wanted = [([m], m, {"split": split}) for m in methods]
+        yield split, title, caption + planted, *table(["Method"], (*_STATES, CLAIM_GIVEN, *_GENERATED), wanted)
 
     caption = f"Each claim is judged on its own, and the shares are averaged, as in the paper's coupling.{planted}"
     wanted = [([m], m, {"claims": "mean"}) for m in methods]
     yield "mean", "Mean over claims", caption, *table(["Method"], _BRIEF, wanted)
 
-    wanted = [([claim, m], m, {"claim": claim}) for claim in run.claims for m in methods]
-    yield "claims", "Each claim", f"One claim at a time.{planted}", *table(["Claim", "Method"], _BRIEF, wanted)
+    for split, where in splits.items():
+        name, title = (f"claims-{split}", f"Each claim, on the {split} split") if where else ("claims", "Each claim")
+        wanted = [([claim, m], m, where | {"claim": claim}) for claim in run.claims for m in methods]
+        caption = f"One claim at a time. {words.SPLITS[split][1]}" if where else "One claim at a time."
+        yield name, title, caption + planted, *table(["Claim", "Method"], (*_STATES, CLAIM_GIVEN, *_WRITTEN), wanted)
 
     grains = ("binary", "fine")
     caption = f"A binary claim has two values, and a fine one has more. Their chance levels differ.{planted}"
@@ -99,11 +112,11 @@ def _curves(run: Coupling) -> tables.Parts:
 def _filled(
     labels: Sequence[str], metrics: Sequence[str], found: Sequence[tuple[Sequence[Cell], str, dict[str, Any]]]
 ) -> tuple[list[str], list[Line]]:
-    """The columns and lines that hold a number: not every method has every metric."""
-    kept = [metric for metric in metrics if any(numbers.get(metric) for _, _, numbers in found)]
+    """The columns and lines that hold a number: not every method has every metric. Chance alone fills no column."""
+    kept = [metric for metric in metrics if any(own.get(metric) for _, method, own in found if method not in CHANCE)]
     lines = [
         Line([*own, *map(numbers.get, kept)], method in CONTROLS)
         for own, method, numbers in found
-        if any(numbers.values())
+        if any(map(numbers.get, kept))
     ]
     return [*labels, *(words.METRICS[metric] for metric in kept)], lines
