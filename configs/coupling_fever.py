@@ -1,0 +1,14 @@
+"""Verifier-coupled reasoning on FEVER's statements and evidence, with Symmetric FEVER's pairs as strict flips.
+
+python -m audit_jax.main --config=configs/coupling_fever.py --config.data.path=FOLDER
+
+The time grows with the number of examples.
+"""
+
+from ml_collections import ConfigDict
+
+from audit_jax import config
+
+
+def get_config() -> ConfigDict:
+    return config.coupling("fever", mismatch=0.0, epochs=3)
