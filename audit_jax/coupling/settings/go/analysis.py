@@ -24,7 +24,7 @@ class Analysis(NamedTuple):
 
 
 def analyse(positions: Sequence[Position], katago: KataGo) -> list[Analysis]:
-    """In one process, without the cache."""
+    """Without the cache. KataGo is started once for them all."""
     found = dict(_analyses(positions, katago))
     return [found[index] for index in range(len(positions))]
 
@@ -42,7 +42,7 @@ def analyse_cached(positions: Sequence[Position], katago: KataGo) -> list[Analys
 
 
 def _analyses(positions: Sequence[Position], katago: KataGo) -> Generator[tuple[int, Analysis], None, None]:
-    with katago.start() as engine:
+    with katago.start(len(positions)) as engine:
         queries = ((position.origin, _query(position, katago.visits)) for position in positions)
         yield from engine.answers(queries, lambda index, answer: _read(positions[index], answer))
 

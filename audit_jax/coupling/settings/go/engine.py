@@ -1,4 +1,4 @@
-"""KataGo's analysis engine as a child process, which answers each query in full or raises."""
+"""KataGo's analysis engine, which answers each query in full or raises."""
 
 import contextlib
 import dataclasses
@@ -7,29 +7,31 @@ import itertools
 import json
 import os
 import queue
-import signal
-import subprocess
-import tempfile
-import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from audit_jax.coupling.settings import verifiers
+from audit_jax.coupling.settings.go.child import Child
 from audit_jax.errors import InputError
 
 SMALL_NETWORK = "etc/conda/test-files/katago/0/cpp/tests/models/g170-b6c96-s175395328-d26788732.bin.gz"
 OPTIONS = {
     "reportAnalysisWinratesAs": "BLACK",
     "assumeMultipleStartingBlackMovesAreHandicap": "false",
-    # The rest make an answer depend on its query alone.
+    "logToStderr": "false",
+    # The rest make an answer depend on its query alone. Threads would share batches, which changes the rounding.
+    "numAnalysisThreads": 1,
     "numSearchThreads": 1,
-    "nnRandomize": "false",
-    "nnCacheSizePowerOfTwo": -1,  # no cache: its key leaves out the last moves, which the network sees
+    "numEigenThreadsPerModel": 1,
     "nnMaxBatchSize": 1,
+    "nnCacheSizePowerOfTwo": -1,  # none
+    "nnRandomize": "false",
     "wideRootNoise": 0,
     "rootSymmetryPruning": "false",
 }
+_MAX_PROCESSES = 8
+_QUEUED = 2  # for each process, so that it never waits for the next query
 
 Result = TypeVar("Result")
 Query = Mapping[str, Any]
@@ -57,8 +59,10 @@ class KataGo:
                 f"The KataGo network {network} can't be read ({error.strerror}). Download one from katagotraining.org "
                 "and give it as --config.katago.network=FILE, or run `make verifiers` in a checkout for a small one."
             ) from None
-        with Engine([program, "version"], fields.seconds) as engine:
-            version = engine.output()
+        with Child([program, "version"], received := queue.SimpleQueue()) as child:
+            version = "".join(iter(lambda: _next(received, fields.seconds, program)[1], "")).strip()
+            if not version.startswith("KataGo"):
+                raise _fault(program, f"did not give its version ({version[:200] or child.last_words()})")
         return cls(program, network, fields.visits, fields.seconds, version, sha256)
 
     @property
@@ -66,107 +70,69 @@ class KataGo:
         """All that an answer depends on, besides its query."""
         return {"version": self.version, "network": self.sha256, "options": OPTIONS}
 
-    def start(self) -> "Engine":
+    @contextlib.contextmanager
+    def start(self, jobs: int) -> Iterator["Engine"]:
+        """One process for each core, and no more than there are jobs."""
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        options = OPTIONS | {"numAnalysisThreads": cores, "numEigenThreadsPerModel": cores, "logToStderr": "false"}
-        settings = ",".join(f"{name}={value}" for name, value in options.items())
-        line = ["analysis", "-model", str(self.network), "-config", os.devnull, "-override-config", settings]
-        return Engine([self.program, *line], self.seconds, window=4 * cores)
-
-
-class Engine:
-    """A context manager. Threads do the reading and writing, so that no pipe can hold up the caller."""
-
-    def __init__(self, command: list[str], seconds: float, window: int = 1) -> None:
-        self._command, self._seconds, self._window, self._ids = command, seconds, window, itertools.count()
-        self._sent: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        self._received: queue.SimpleQueue[bytes] = queue.SimpleQueue()  # in both, an empty line is the end
-
-    def __enter__(self) -> Self:
+        options, received = ",".join(f"{name}={value}" for name, value in OPTIONS.items()), queue.SimpleQueue()
+        line = [self.program, "analysis", "-model", str(self.network), "-config", os.devnull, "-override-config"]
         with contextlib.ExitStack() as cleanup:
-            self._log = cleanup.enter_context(tempfile.TemporaryFile())
-            try:
-                self._process = subprocess.Popen(
-                    self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log, process_group=0
-                )
-            except OSError as error:
-                raise InputError(f"{self._command[0]} can't be run ({error.strerror}). Install KataGo again.") from None
-            cleanup.callback(self._kill)
-            threading.Thread(target=self._write, args=[self._process.stdin], daemon=True).start()
-            threading.Thread(target=self._read, args=[self._process.stdout], daemon=True).start()
-            self._cleanup = cleanup.pop_all()
-        return self
+            count = min(cores, jobs, _MAX_PROCESSES)
+            children = [cleanup.enter_context(Child([*line, options], received)) for _ in range(count)]
+            yield Engine(children, received, self.seconds)
 
-    def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
 
-    def output(self) -> str:
-        """All that `katago version` prints."""
-        text = b"".join(iter(lambda: self._line(self._command[0]), b"")).decode(errors="replace").strip()
-        if not text.startswith("KataGo"):
-            raise _fault(self._command[0], f"did not give its version ({text[:200] or self._last_words()})")
-        return text
+class _Asked(NamedTuple):
+    number: int
+    origin: str
+    visits: int
+    child: Child
+
+
+@dataclasses.dataclass(frozen=True)
+class Engine:
+    children: Sequence[Child]
+    received: queue.SimpleQueue[Any]
+    seconds: float
+    ids: Iterator[int] = dataclasses.field(default_factory=itertools.count)
 
     def answers(
         self, queries: Iterable[tuple[str, Query]], read: Callable[[int, Any], Result]
     ) -> Iterator[tuple[int, Result]]:
         """Takes queries with their origins. Yields each one's index, and what `read` makes of that and the answer."""
-        waiting, pending = enumerate(queries), {}
+        waiting, free, pending = enumerate(queries), [*self.children] * _QUEUED, dict[str, _Asked]()
         while True:
-            for index, (origin, query) in itertools.islice(waiting, self._window - len(pending)):
-                pending[name := str(next(self._ids))] = index, origin, query["maxVisits"]
-                self._sent.put(json.dumps({"id": name, **query}).encode() + b"\n")
+            for child, (index, (origin, query)) in zip(free, waiting, strict=False):
+                pending[name := str(next(self.ids))] = _Asked(index, origin, query["maxVisits"], child)
+                child.send(json.dumps({"id": name, **query}))
             if not pending:
                 return
-            origin = next(iter(pending.values()))[1]  # the oldest, until an answer names its query
-            if not (line := self._line(origin)):
-                raise _fault(origin, f"stopped without an answer ({self._last_words()})")
+            origin = next(iter(pending.values())).origin
+            child, line = _next(self.received, self.seconds, origin)
+            origin = next((asked.origin for asked in pending.values() if asked.child is child), origin)
+            if not line:
+                raise _fault(origin, f"stopped without an answer ({child.last_words()})")
             try:
                 answer = json.loads(line)
-                origin = pending[answer["id"]][1] if "id" in answer else origin
+                origin = pending[answer["id"]].origin if "id" in answer else origin
                 if complaint := answer.get("error") or answer.get("warning"):
                     raise _fault(origin, f"objected to the query ({complaint})")
-                index, _, visits = pending.pop(answer["id"])
-                if answer["isDuringSearch"] or answer.get("noResults") or answer["rootInfo"]["visits"] < visits:
+                asked, free = pending.pop(answer["id"]), [child]
+                if answer["isDuringSearch"] or answer.get("noResults") or answer["rootInfo"]["visits"] < asked.visits:
                     raise _fault(origin, "answered before its search was done")
-                result = read(index, answer)
+                result = read(asked.number, answer)
             except InputError:
                 raise
             except (ValueError, LookupError, TypeError, AttributeError):
-                raise _fault(origin, f"gave an answer that is partial or unreadable ({line!r:.120})") from None
-            yield index, result
+                raise _fault(origin, f"gave a partial or impossible answer ({line.strip():.120})") from None
+            yield asked.number, result
 
-    def _line(self, origin: str) -> bytes:
-        try:
-            return self._received.get(timeout=self._seconds)
-        except queue.Empty:
-            remedy = "Raise katago.seconds or lower katago.visits"
-            raise _fault(origin, f"gave no answer in {self._seconds:g} s", remedy) from None
 
-    def _last_words(self) -> str:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(1)
-        self._log.seek(0)
-        said = " ".join(self._log.read().decode(errors="replace").split())[-400:]
-        return f"exit status {self._process.returncode}: {said}"
-
-    def _write(self, pipe: IO[bytes]) -> None:
-        with contextlib.suppress(BrokenPipeError), pipe:
-            for line in iter(self._sent.get, b""):
-                pipe.write(line)
-                pipe.flush()
-
-    def _read(self, pipe: IO[bytes]) -> None:
-        with pipe:
-            for line in pipe:
-                self._received.put(line)
-        self._received.put(b"")
-
-    def _kill(self) -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a dead group
-            os.killpg(self._process.pid, signal.SIGKILL)  # the program may be a script that started the engine
-        self._process.wait()
-        self._sent.put(b"")
+def _next(received: queue.SimpleQueue[Any], seconds: float, origin: str) -> tuple[Child, str]:
+    try:
+        return received.get(timeout=seconds)
+    except queue.Empty:
+        raise _fault(origin, f"gave no answer in {seconds:g} s", "Raise katago.seconds") from None
 
 
 def _fault(origin: str, what: str, remedy: str = "Check katago.program and katago.network") -> InputError:

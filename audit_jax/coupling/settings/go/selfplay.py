@@ -11,6 +11,7 @@ from audit_jax.coupling.settings.go.engine import KataGo
 from audit_jax.coupling.settings.go.games import MAX_SIZE, Game
 
 MOVES, KOMI = 60, 6.5
+_TEMPERATURE = 1.3  # at 1 there are few blunders, and two thirds of the win rates fall in the middle two buckets
 _SIDE_BY_SIDE = 32
 _QUERY = {
     "rules": "japanese",
@@ -27,7 +28,7 @@ _VERTICES = [format_vertex((row, column)) for row in reversed(range(MAX_SIZE)) f
 def play(count: int, katago: KataGo) -> list[Game]:
     """Each game is seeded by its own number, so all seeds and sizes of a study share the cached games."""
     names = [f"Self-play game {number}" for number in range(1, count + 1)]
-    version = katago.identity | {"query": _QUERY, "moves": MOVES}
+    version = katago.identity | {"query": _QUERY, "moves": MOVES, "temperature": _TEMPERATURE}
     played = verifiers.verdicts("self-play", version, names, lambda missing: _games(missing, katago))
     return [
         Game(name, [(colour.lower(), move_from_vertex(vertex, MAX_SIZE)) for colour, vertex in moves], KOMI)
@@ -36,7 +37,7 @@ def play(count: int, katago: KataGo) -> list[Game]:
 
 
 def _games(names: Sequence[str], katago: KataGo) -> Generator[tuple[str, Any], None, None]:
-    with katago.start() as engine:
+    with katago.start(len(names)) as engine:
         for start in range(0, len(names), _SIDE_BY_SIDE):
             games = [(name, []) for name in names[start : start + _SIDE_BY_SIDE]]
             for turn in range(MOVES):
@@ -51,4 +52,4 @@ def _policy(answer: Any) -> list[float]:
     weights = [max(weight, 0) for weight in answer["policy"][:-1]]  # an illegal move has -1
     if len(weights) != len(_VERTICES) or not 0 < sum(weights) < 1.01:
         raise ValueError("The policy is impossible.")
-    return weights
+    return [weight ** (1 / _TEMPERATURE) for weight in weights]
