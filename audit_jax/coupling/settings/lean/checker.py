@@ -1,0 +1,127 @@
+"""Runs Lean on many theorems at once, and stands up to a Lean that hangs or dies."""
+
+import contextlib
+import functools
+import json
+import os
+import select
+import signal
+import subprocess
+import tempfile
+from collections.abc import Generator, Sequence
+from pathlib import Path
+from typing import Any
+
+from audit_jax.coupling.settings import verifiers
+from audit_jax.coupling.settings.lean import driver, faults
+from audit_jax.errors import InputError
+
+_MOST_STALLS = 2
+_REINSTALL = "Check it, or install Lean 4.33 with `make verifiers`."
+_SLOW = "Raise --config.lean.seconds if the machine is busy, and run the same command to continue."
+
+
+def label(theorems: Sequence[str], lean: Any) -> list[str | None]:
+    """Each theorem's fault, which is "none" if it is proved, or None if Lean did not decide. Nothing is cached."""
+    found = dict(_ask(_program(lean), lean.seconds, list(dict.fromkeys(theorems))))
+    return [_decided(found.get(theorem)) for theorem in theorems]
+
+
+def label_cached(theorems: Sequence[str], lean: Any) -> list[str | None]:
+    """The same, through the cache. A limit of Lean's own is remembered as such; the wall clock's is not."""
+    key = (version(lean), driver.SOURCE, faults.VERSION)
+    ask = functools.partial(_ask, _program(lean), lean.seconds)
+    return list(map(_decided, verifiers.verdicts("lean", key, theorems, ask)))
+
+
+def version(lean: Any) -> str:
+    program = _program(lean)
+    try:
+        said = b" ".join(_lines([program, "--version"], lean.seconds)).decode(errors="replace")
+    except TimeoutError:
+        raise InputError(f"{program} did not give its version in {lean.seconds:g} s. {_SLOW}") from None
+    if not said.startswith("Lean (version 4."):
+        raise InputError(f"{program} gave its version as {said!r:.200}, so it is not Lean 4. {_REINSTALL}")
+    return said
+
+
+def _program(lean: Any) -> str:
+    return verifiers.program("lean", "lean4", lean.program)
+
+
+def _decided(verdict: str | None) -> str | None:
+    return None if verdict == faults.GAVE_UP else verdict
+
+
+def _ask(program: str, seconds: float, theorems: Sequence[str]) -> Generator[tuple[str, str], None, None]:
+    """A theorem on which Lean stalls gets no verdict, and a new process takes up the rest."""
+    done = stalls = 0
+    while done < len(theorems):
+        try:
+            with contextlib.closing(_answers(program, seconds, theorems[done:])) as answers:
+                for verdict in answers:
+                    if verdict is not None:
+                        yield theorems[done], verdict
+                    done += 1
+        except TimeoutError:
+            if (stalls := stalls + 1) > _MOST_STALLS:
+                raise InputError(
+                    f"{program} hung {stalls} times for {seconds:g} s, last on {theorems[done]!r:.200}. {_SLOW}"
+                ) from None
+            done += 1
+
+
+def _answers(program: str, seconds: float, theorems: Sequence[str]) -> Generator[str | None, None, None]:
+    """One process's verdicts, in order. An answer counts only if it is whole and repeats its theorem."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, questions = Path(folder, "Driver.lean"), Path(folder, "theorems.json")
+        source.write_text(driver.SOURCE, "utf-8")
+        questions.write_text(json.dumps(list(theorems), ensure_ascii=False), "utf-8")
+        with contextlib.closing(_lines([program, "--run", str(source), str(questions)], seconds)) as lines:
+            try:
+                if (line := next(lines, b"")) != driver.READY:
+                    raise InputError(f"{program} could not start the checker, and said {_shown(line)}. {_REINSTALL}")
+            except TimeoutError:
+                raise InputError(f"{program} did not start in {seconds:g} s. {_SLOW}") from None
+            for theorem in theorems:
+                line = next(lines, b"")
+                with contextlib.suppress(ValueError, KeyError, TypeError):
+                    if (answer := json.loads(line))["text"] == theorem:
+                        yield faults.fault(answer)
+                        continue
+                raise InputError(f"{program} gave no answer on {theorem!r:.200}, and said {_shown(line)}. {_REINSTALL}")
+
+
+def _lines(command: Sequence[str], seconds: float) -> Generator[bytes, None, None]:
+    """A program's output, as it comes. Raises TimeoutError after `seconds` of silence, and InputError on a crash."""
+    with tempfile.TemporaryFile() as errors:
+        try:
+            process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, process_group=0
+            )
+        except OSError as error:
+            raise InputError(f"{command[0]} can't be run: {error.strerror}. {_REINSTALL}") from None
+        with process:
+            try:
+                assert process.stdout
+                rest = b""
+                while select.select([process.stdout], [], [], seconds)[0]:
+                    if not (chunk := os.read(process.stdout.fileno(), 1 << 16)):
+                        break
+                    *whole, rest = (rest + chunk).split(b"\n")
+                    yield from whole
+                else:
+                    raise TimeoutError
+                status = process.wait(seconds)
+            except subprocess.TimeoutExpired:
+                raise TimeoutError from None
+            finally:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)  # the whole group, since a launcher may have children
+        if status:
+            errors.seek(0)
+            raise InputError(f"{command[0]} died with status {status}, and said {_shown(errors.read())}. {_REINSTALL}")
+
+
+def _shown(output: bytes) -> str:
+    return f"{output.decode(errors='replace').strip()!r:.300}" if output.strip() else "nothing"
