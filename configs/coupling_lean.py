@@ -1,0 +1,13 @@
+"""Verifier-coupled reasoning on theorems that Lean labels, tested on families that training never saw.
+
+make verifiers
+python -m audit_jax.main --config=configs/coupling_lean.py
+"""
+
+from ml_collections import ConfigDict
+
+from audit_jax import config
+
+
+def get_config() -> ConfigDict:
+    return config.coupling("lean", mismatch=0.0, epochs=5)
