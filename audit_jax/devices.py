@@ -1,7 +1,9 @@
 """This host's devices: their mesh, and how much memory they and the host have."""
 
+import concurrent.futures
 import contextlib
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,6 +16,7 @@ from audit_jax.errors import InputError
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 AXIS = "devices"
+CPU_STREAMS = 2  # whatever the cores, so that rounding does not depend on them
 Tree = TypeVar("Tree")
 
 shard_weights = False
@@ -43,6 +46,28 @@ def replicated(tree: Tree) -> Tree:
 
 def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
+
+
+def side_by_side(streams: Sequence[Iterator[object]]) -> None:
+    """Exhausts each in a thread of its own, since JAX runs one thread's work in order. A failure stops them all."""
+    stopped = threading.Event()
+
+    def drain(stream: Iterator[object]) -> None:
+        try:
+            for _ in stream:
+                if stopped.is_set():
+                    return
+        except BaseException:
+            stopped.set()
+            raise
+
+    with concurrent.futures.ThreadPoolExecutor(len(streams)) as pool:
+        try:
+            others = pool.map(drain, streams[1:])
+            drain(streams[0])
+            list(others)
+        finally:
+            stopped.set()
 
 
 def host_memory() -> int:

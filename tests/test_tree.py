@@ -1,3 +1,5 @@
+import itertools
+
 import jax
 import numpy as np
 import pytest
@@ -5,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from audit_jax import InputError, Trace, devices, step_states
+from audit_jax.model import attention
 from audit_jax.model.attention import Mask
+from audit_jax.states import lanes
 from audit_jax.states.extract import extract, row_length
 from audit_jax.states.features import Feature
 from audit_jax.states.tokens import Spanned, Tokens
@@ -88,3 +92,26 @@ def test_running_out_of_device_memory_names_the_setting_to_lower(tiny_model, pai
     monkeypatch.setattr(type(tiny_model.decoder), "__call__", exhausted)
     with pytest.raises(InputError, match=r"Lower features\.row_tokens .* from 128"):
         step_states(tiny_model, pair, row_tokens=128)
+
+
+def test_tiles_that_take_only_the_keys_they_need_give_the_same_states(tiny_model, pair, monkeypatch):
+    expected = step_states(tiny_model, pair, row_tokens=256)
+    monkeypatch.setitem(attention._LOGITS, "cpu", 1)
+    jax.clear_caches()
+    assert error(step_states(tiny_model, pair, row_tokens=256), expected) < 1e-5
+    jax.clear_caches()
+
+
+def test_a_tree_is_cut_between_its_branches_and_stays_whole_if_they_are_short():
+    def sizes(sequences):
+        spanned = [Spanned(np.array(ids, np.int32), np.array([[len(ids) - 1, len(ids)]])) for ids in sequences]
+        return [len(tree.token) for tree in lanes.split(spanned, 2, most_repeated=0.1)[0]]
+
+    assert sizes([[1] * 50 + [2] * 10, [1] * 50 + [3] * 10, [4] * 50]) == [70, 50]
+    assert sizes([[1] * 50 + [2] * 10, [1] * 50 + [3] * 10]) == [70]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_stream_that_fails_stops_the_other(order):
+    with pytest.raises(ZeroDivisionError):
+        devices.side_by_side([itertools.count(), (1 / n for n in range(1))][::order])

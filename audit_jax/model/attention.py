@@ -3,6 +3,7 @@
 Entries are the cached tokens followed by the row's own. Nothing here grows with the square of a trace's length.
 """
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -12,6 +13,7 @@ from jaxtyping import Array, Bool, Float, Int
 # The most attention logits held at once. On a CPU, more than this leaves the cache and costs page faults.
 _LOGITS = {"cpu": 2**21}
 _LOGITS_ELSEWHERE = 2**28
+_PARTS = 4  # past that limit a CPU takes a few tiles at a time, against as many quarters of the keys as they need
 
 
 class Mask(NamedTuple):
@@ -51,17 +53,31 @@ def attend(
         return grouped(q[None], k[None], v[None], visible[None])[0]
     (tiles, keys), (tokens, heads, dim) = mask.keys.shape, q.shape
     kernel = fused if _cudnn_suits(q) else grouped
+    per_tile, most = tokens // tiles * heads * keys, _LOGITS.get(jax.default_backend(), _LOGITS_ELSEWHERE)
+    parts = _PARTS if jax.default_backend() == "cpu" and tiles * per_tile > most and keys % _PARTS == 0 else 1
+
+    def against(width: int, q: Array, queries: Array, seen: Array) -> Array:
+        seen = seen[:, :width]
+        return kernel(q, _gathered(k, seen), _gathered(v, seen), mask.visible(queries, seen, window))
 
     def some_tiles(batch: tuple[Array, Array, Array]) -> Array:
-        q, queries, keys = batch
-        k_seen, v_seen = (x.at[keys].get(mode="promise_in_bounds") for x in (k, v))
-        return kernel(q, k_seen, v_seen, mask.visible(queries, keys, window))
+        """A tile's last key is its own last token, and only padding follows that."""
+        widths = [functools.partial(against, keys // parts * (part + 1)) for part in range(parts)]
+        return jax.lax.switch(batch[2].argmax(axis=1).max() // (keys // parts), widths, *batch)
 
-    most = _LOGITS.get(jax.default_backend(), _LOGITS_ELSEWHERE) // (tokens // tiles * heads * keys)
-    count = max(n for n in range(1, tiles + 1) if tiles % n == 0 and n <= max(most, 1))
+    count = max(n for n in range(1, tiles + 1) if tiles % n == 0 and n <= max(most // parts // per_tile, 1))
     shape = (tiles // count, count, tokens // tiles)
     batches = q.reshape(*shape, heads, dim), mask.own(tokens).reshape(shape), mask.keys.reshape(-1, count, keys)
     return jax.lax.map(some_tiles, batches).reshape(q.shape)
+
+
+def _gathered(
+    x: Float[Array, "entries kv_heads dim"], keys: Int[Array, "tiles keys"]
+) -> Float[Array, "tiles keys kv_heads dim"]:
+    """Head by head, so that `grouped` takes each as it lies and copies nothing again."""
+    heads, rows = x.shape[1], x.reshape(-1, x.shape[2])
+    each = (rows.at[keys * heads + head] for head in range(heads))
+    return jnp.stack([own.get(mode="promise_in_bounds", wrap_negative_indices=False) for own in each], axis=2)
 
 
 def grouped(
@@ -75,14 +91,14 @@ def grouped(
     In this form XLA's CPU backend fuses a group into one kernel and keeps its products in bfloat16. Given one
     product over all heads, it widens the inputs to float32.
     """
-    (tiles, queries, _, dim), outputs = q.shape, []
-    groups = jnp.split(q, k.shape[2], axis=2)
-    bias = jnp.where(jnp.repeat(visible, groups[0].shape[2], axis=1), 0, -jnp.inf).astype(jnp.float32)
-    for index, group in enumerate(groups):
-        logits = product("tqd,tkd->tqk", group.reshape(tiles, -1, dim), k[:, :, index]) + bias
-        weights = jnp.exp(logits - jax.lax.stop_gradient(logits).max(axis=-1, keepdims=True))
+    (tiles, queries, _, dim), keys, outputs = q.shape, k.shape[1], []
+    bias = jnp.where(visible, 0, -jnp.inf).astype(jnp.float32)[:, None]
+    for index, group in enumerate(jnp.split(q, k.shape[2], axis=2)):
+        rows = group.swapaxes(1, 2).reshape(tiles, -1, dim)
+        logits = product("tqd,tkd->tqk", rows, k[:, :, index]).reshape(tiles, -1, queries, keys) + bias
+        weights = jnp.exp(logits - jax.lax.stop_gradient(logits).max(axis=-1, keepdims=True)).reshape(tiles, -1, keys)
         mixed = product("tqk,tkd->tqd", weights.astype(v.dtype), v[:, :, index]) / weights.sum(axis=-1, keepdims=True)
-        outputs.append(mixed.reshape(tiles, queries, -1, dim))
+        outputs.append(mixed.reshape(tiles, -1, queries, dim).swapaxes(1, 2))
     return jnp.concatenate(outputs, axis=2).astype(v.dtype)
 
 

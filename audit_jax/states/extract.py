@@ -1,32 +1,28 @@
 """Runs the decoder over prefix trees, a chunk of steps at a time, and pools on the device."""
 
-import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Float, Int
 from tqdm import tqdm
 
 from audit_jax import devices
 from audit_jax.errors import InputError
 from audit_jax.model import Model
-from audit_jax.model.attention import Mask
-from audit_jax.model.decoder import Cached, Decoder
 from audit_jax.records import Trace
 from audit_jax.states import lanes
-from audit_jax.states.features import LOG_PROB, Feature, log_probs, span_sums
-from audit_jax.states.tokens import Tokens
+from audit_jax.states.features import Feature
+from audit_jax.states.forward import TILE, launch, one_ahead
+from audit_jax.states.tokens import Spanned, Tokens
 from audit_jax.states.tree import Tree, round_up
 
 CHUNK_STEPS = 4096
-TILE = 64
 _CPU_ROW, _LONGEST_ROW = 512, 16384
+_MOST_REPEATED = 0.08  # of a tree's nodes: about what a second stream gains
 
 Pooled = Float[np.ndarray, "steps width"]
-Launched = tuple[list[Int[np.ndarray, " spans"]], list[Float[Array, "*devices spans width"]]]
 
 
 def step_states(
@@ -66,7 +62,7 @@ def extract(
     sizes = [min(chunk_steps, len(tokens) - start) for start in starts]
     with tqdm(total=sum(sizes), desc="States", unit="step", delay=2, mininterval=1) as bar:
         for start, size, done in zip(starts, sizes, itertools.accumulate(sizes), strict=True):
-            trees, span_of_step = lanes.split(list(tokens.between(start, start + size)), jax.local_device_count())
+            trees, span_of_step = _trees(list(tokens.between(start, start + size)))
             length = row_tokens or row_length(model, max(trees, key=lambda tree: len(tree.token)))
             advice = f"Lower features.row_tokens (row_tokens in Python) from {length}. Finished chunks are kept."
             with devices.out_of_memory(advice):
@@ -78,6 +74,13 @@ def extract(
                     "Its weights are damaged or overflow."
                 )
             yield start, [values[span_of_step] for values in pooled]
+
+
+def _trees(sequences: Sequence[Spanned]) -> tuple[list[Tree], Int[np.ndarray, " steps"]]:
+    """One for each device. A CPU takes two at once, so that the small operations of each overlap with the other's."""
+    if jax.local_device_count() == 1 and devices.on_cpu():
+        return lanes.split(sequences, devices.CPU_STREAMS, most_repeated=_MOST_REPEATED)
+    return lanes.split(sequences, jax.local_device_count())
 
 
 def row_length(model: Model, tree: Tree) -> int:
@@ -95,82 +98,22 @@ def row_length(model: Model, tree: Tree) -> int:
 def _run(
     model: Model, trees: Sequence[Tree], features: Sequence[Feature], length: int, progress: Callable[[float], object]
 ) -> list[Pooled]:
-    """Each feature's mean over every span of the trees, in order."""
+    """Each feature's mean over every span of the trees, in order. On one device, each tree has a thread."""
     arch, offsets = model.checkpoint.architecture, np.cumsum([0, *(len(tree.last) for tree in trees)])
     last = np.concatenate([tree.depth[tree.last] for tree in trees])
     first = np.concatenate([tree.depth[tree.first] for tree in trees])
     since = [first if feature.pooling == "mean" else last for feature in features]
     totals = [np.zeros((len(last), feature.width(arch)), np.float32) for feature in features]
-    for spans, sums in _one_ahead(_launch(model, trees, offsets, features, since, length)):
-        for total, part in zip(totals, sums, strict=True):
-            for own, values in zip(spans, np.asarray(part).reshape(len(spans), -1, total.shape[1]), strict=True):
-                total[own] += values[: len(own)]
-        progress(1 / -(-max(len(tree.token) for tree in trees) // length))
+    shares = [slice(lane, lane + 1) for lane in range(len(trees))] if jax.local_device_count() == 1 else [slice(None)]
+    rows = sum(-(-max(len(tree.token) for tree in trees[share]) // length) for share in shares)
+
+    def stream(share: slice) -> Iterator[None]:
+        for spans, sums in one_ahead(launch(model, trees[share], offsets[share], features, since, length)):
+            for total, part in zip(totals, sums, strict=True):
+                for own, values in zip(spans, np.asarray(part).reshape(len(spans), -1, total.shape[1]), strict=True):
+                    total[own] += values[: len(own)]
+            progress(1 / rows)
+            yield
+
+    devices.side_by_side(list(map(stream, shares)))
     return [total / (last - depth + 1).astype(np.float32)[:, None] for total, depth in zip(totals, since, strict=True)]
-
-
-def _launch(
-    model: Model,
-    trees: Sequence[Tree],
-    offsets: Int[np.ndarray, " trees_and_one"],
-    features: Sequence[Feature],
-    since: Sequence[Int[np.ndarray, " spans"]],
-    length: int,
-) -> Iterator[Launched]:
-    """Starts a row on each device, and yields each row's spans with the sums to come."""
-    decoder, count, cached = model.decoder, jax.local_device_count(), max(tree.cache_size for tree in trees)
-    finals = jnp.zeros((cached, decoder.arch.width), jnp.float32) if LOG_PROB in features else None
-    forward = functools.partial(_forward, decoder, model.head if LOG_PROB in features else None, features)
-    cache = decoder.empty_cache(cached)
-    if count > 1:
-        forward = jax.vmap(forward)
-        zeros, finals = devices.spread(
-            jax.tree.map(lambda x: np.broadcast_to(x, (count, *x.shape)), (cache[0], finals))
-        )
-        cache = [zeros] * len(cache)
-    for rows in lanes.abreast(trees, count, length, min(TILE, length)):
-        spans = [row.spans + offsets[min(lane, len(trees))] for lane, row in enumerate(rows)]
-        size, inputs = round_up(max(map(len, spans)), max(64, length // 16)), []
-        for row, own in zip(rows, spans, strict=True):
-            last, *depths = (np.pad(x, (0, size - len(x))) for x in (row.last, *(depth[own] for depth in since)))
-            inputs.append((row.tokens, (row.position, row.end, row.keys), row.keep, row.parent, depths, last))
-        stacked = devices.spread(jax.tree.map(lambda *x: np.stack(x), *inputs)) if count > 1 else None
-        tokens, described, *rest = stacked or jax.device_put(inputs[0])
-        sums, cache, finals = forward(cache, finals, tokens, Mask(*described), *rest)
-        yield spans, sums
-
-
-def _forward(
-    decoder: Decoder,
-    head: Float[Array, "vocabulary width"] | None,
-    features: Sequence[Feature],
-    cache: Sequence[Cached],
-    finals: Float[Array, "cached width"] | None,
-    tokens: Int[Array, " tokens"],
-    mask: Mask,
-    keep: Int[Array, " cached"],
-    parent: Int[Array, " tokens"],
-    since: Sequence[Int[Array, " spans"]],
-    last: Int[Array, " spans"],
-) -> tuple[list[Float[Array, "spans width"]], list[Cached], Float[Array, "cached width"] | None]:
-    """One row's sums for each feature, and what the next row needs of it."""
-    top = decoder.arch.layers
-    wanted = {layer for feature in features for layer in feature.layers or (top,)}
-    states, kept = decoder(tokens, mask, cache, keep, wanted)
-    sums = []
-    for feature, depth in zip(features, since, strict=True):
-        values = [states[layer] for layer in feature.layers]
-        if feature == LOG_PROB:
-            logs, finals = log_probs(head, finals, states[top], tokens, parent, keep)
-            values = [logs]
-        sums.append(span_sums(values, mask, depth, last))
-    return sums, kept, finals
-
-
-def _one_ahead(rows: Iterable[Launched]) -> Iterator[Launched]:
-    """Keeps the next row running on the device while the host waits for this one."""
-    waiting = []
-    for row in rows:
-        yield from waiting
-        waiting = [row]
-    yield from waiting

@@ -1,4 +1,4 @@
-"""A chunk's prefix tree cut into one tree for each device. Their rows run side by side."""
+"""A chunk's prefix tree cut into one tree for each device or stream. Their rows run side by side."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -9,31 +9,46 @@ from jaxtyping import Int
 from audit_jax.states.tokens import Spanned
 from audit_jax.states.tree import Row, Tree
 
+_DOUBLING_DEPTH = 1000  # about where a token's attention costs as much as the rest of it
 
-def split(sequences: Sequence[Spanned], count: int) -> tuple[list[Tree], Int[np.ndarray, " steps"]]:
-    """At most `count` trees of about equal size, and each step's place among their spans, laid end to end.
+
+def split(
+    sequences: Sequence[Spanned], count: int, most_repeated: float = np.inf
+) -> tuple[list[Tree], Int[np.ndarray, " steps"]]:
+    """At most `count` trees of about equal work, and each step's place among their spans, laid end to end.
 
     A tree is a stretch of the whole one in depth-first order, so only the path to its start is run twice. Equal
-    steps after equal text still take one span, and so tie exactly.
+    steps after equal text still take one span, and so tie exactly. If a share of over `most_repeated` of the nodes
+    would be run twice, the tree stays whole.
     """
     whole = Tree.of(sequences)
     if count == 1:
         return [whole], whole.span_of_step
     steps = np.array([len(sequence.spans) for sequence in sequences])
     leaves = whole.last[whole.span_of_step[np.cumsum(steps) - 1]]
-    lane_of = leaves.astype(np.int64) * count // len(whole.token)
+    lane_of = np.searchsorted(_cuts(whole, count), leaves, side="right")
     trees, place, spans = [], np.empty(len(whole.last), np.int64), 0
     for lane in np.unique(lane_of):
         trees.append(Tree.of(list(itertools.compress(sequences, lane_of == lane))))
         place[whole.span_of_step[np.repeat(lane_of == lane, steps)]] = spans + trees[-1].span_of_step
         spans += len(trees[-1].last)
+    if sum(len(tree.token) for tree in trees) > (1 + most_repeated) * len(whole.token):
+        return [whole], whole.span_of_step
     return trees, place[whole.span_of_step]
+
+
+def _cuts(tree: Tree, count: int) -> Int[np.ndarray, " cuts"]:
+    """Nodes that start a branch, near equal shares of the work and with short paths, since a path is run again."""
+    work = np.cumsum(1 + tree.depth / _DOUBLING_DEPTH)
+    starts = np.append(0, np.flatnonzero(tree.parent != np.arange(len(work)) - 1))
+    off = np.abs(work[starts] - work[-1] * np.arange(1, count)[:, None] / count)
+    return np.sort(starts[(off / 2 + tree.depth[starts]).argmin(axis=1)])
 
 
 def abreast(trees: Sequence[Tree], count: int, length: int, tile: int) -> Iterator[list[Row]]:
     """One row for each of `count` devices, of equal shapes. A device with nothing left repeats a row, for no spans."""
     cached = max(tree.cache_size for tree in trees)
-    lanes = [tree.rows(length, tile, cached) for tree in trees] + [iter(())] * (count - len(trees))
+    lanes = [tree.rows(length, tile, cached, trim=count == 1) for tree in trees] + [iter(())] * (count - len(trees))
     for found in itertools.zip_longest(*lanes):
         busy = [row for row in found if row is not None]
         idle, width = (

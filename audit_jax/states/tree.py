@@ -13,6 +13,8 @@ from jaxtyping import Int
 
 from audit_jax.states.tokens import Spanned
 
+_FEW_ROWS = 16
+
 
 class Row(NamedTuple):
     """Indices count entries: the cache's places, one per depth, and then the row's tokens."""
@@ -68,11 +70,16 @@ class Tree:
         least = min(512, round_up(len(self.token), 64))  # few sizes to compile, yet a small tree carries little
         return max(least, 1 << int(self.depth.max() + 1).bit_length())
 
-    def rows(self, length: int, tile: int, cached: int = 0) -> Iterator[Row]:
-        """`length` is a multiple of `tile`. `cached` may give a larger cache than this tree needs."""
+    def rows(self, length: int, tile: int, cached: int = 0, trim: bool = False) -> Iterator[Row]:
+        """`length` is a multiple of `tile`. `cached` may give a larger cache than this tree needs.
+
+        With `trim` the last row is only as long as it needs to be, if there are so few rows that this repays a compile.
+        """
         cached, path = max(cached, self.cache_size), np.empty(0, np.int32)
         for start in range(0, len(self.token), length):
             nodes = np.arange(start, min(start + length, len(self.token)))
+            if trim and start < _FEW_ROWS * length:
+                length = min(length, round_up(len(nodes), tile))
             entries, shift = cached + length, cached - start
             own = slice(cached, cached + len(nodes))
             tokens, parent = np.zeros((2, length), np.int32)
