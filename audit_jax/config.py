@@ -24,7 +24,7 @@ _SOURCES: dict[str, dict[str, Any]] = {
 }
 _VERIFIERS: dict[str, dict[str, Any]] = {
     "lean": {"lean": {"program": "", "seconds": 60.0}},
-    "go": {"katago": {"program": "", "network": "", "visits": 8, "seconds": 120.0}},
+    "go": {"katago": {"program": "", "network": "", "visits": 2, "seconds": 120.0}},
 }
 
 

@@ -154,8 +154,8 @@ def test_the_checker_agrees_with_lean_on_an_ordinary_file(batch, installed):
 @pytest.mark.parametrize(
     ("bad", "message"),
     [
-        ("sys.exit('out of luck')", "died with status 1, and said 'out of luck'"),
-        ("os.kill(os.getpid(), 9)", "died with status -9"),
+        ("sys.exit('out of luck')", "died with exit status 1: out of luck"),
+        ("os.kill(os.getpid(), 9)", "died with exit status -9"),
         ("sys.exit()", "gave no answer on 'bad', and said nothing"),
         ("print(line[:-9], end=''); sys.exit()", "gave no answer on 'bad'"),
         ("line = line[:-9]", "gave no answer on 'bad'"),

@@ -4,6 +4,7 @@ import functools
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -104,7 +105,7 @@ def test_losses_and_gradients_are_those_of_hugging_faces_llama_without_the_paddi
 
 def test_each_variant_trains_only_what_it_says(network, batch, corpus):
     assert not np.asarray(gradient_of(network, batch, RULES["no_consistency"])[0].head.kernel).any()
-    terms = gradient_of(network, batch, PLAIN._replace(prose_weight=np.array(0, np.float32)))[1]
+    terms = gradient_of(network, batch, dataclasses.replace(PLAIN, prose_weight=np.array(0, np.float32)))[1]
     logs = np.asarray(jax.nn.log_softmax(jax.jit(jax.vmap(lambda row: network(row, PLAIN).logits))(batch.tokens)))
     layout, claim_losses = corpus.layout, []
     for row, own in zip(batch.tokens, logs, strict=True):
@@ -131,9 +132,9 @@ def test_a_batch_in_trimmed_pieces_gives_the_whole_batchs_gradient_and_samples(m
     corpus = Corpus.of(dataclasses.replace(setting, examples=longer[::-1]), learn_tokenizer(setting), 128)
     network, batch = make(corpus, layers=1), Batch(corpus.tokens, corpus.places, np.ones(7, np.float32))
     monkeypatch.setattr(step, "_CPU_TOKENS", 4 * corpus.layout.length)
-    monkeypatch.setattr(step, "_apply", lambda network, optimizer, gradient, terms, rate: (gradient, terms))
+    monkeypatch.setattr(step, "_apply", lambda weights, optimizer, totals, rate: (*optax.tree.add(*totals), None))
     assert [kept.start > 0 for _, _, kept in pieces(batch.tokens, corpus.layout, 4)] == [True, False]
-    found, expected = step.update(network, None, batch, PLAIN, 0, 8), gradient_of(network, batch, PLAIN)
+    found, expected = step.update(network, None, batch, PLAIN, 0, 8)[:2], gradient_of(network, batch, PLAIN)
     jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-5), found, expected)
     whole = generate(network, PLAIN, batch.tokens, np.random.default_rng(0).random(batch.tokens.shape, np.float32))
     np.testing.assert_array_equal(Runner(network, PLAIN, 4).generate(batch.tokens, np.random.default_rng(0)), whole)

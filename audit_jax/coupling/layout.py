@@ -7,8 +7,9 @@ Positions skip the padding. The first tag ends the explanation, and is a claim t
 """
 
 import dataclasses
-from typing import NamedTuple, Self
+from typing import Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
@@ -19,14 +20,17 @@ from audit_jax.model.attention import Mask
 BLANK, START, FIRST_TAG = range(3)  # tokens. The other tags follow, then each claim's values, then the words
 
 
-class Rules(NamedTuple):
-    """A variant as arrays, so that all variants share their compiled programs."""
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Rules:
+    """A variant as arrays, so that most variants share their compiled programs."""
 
     allow: Bool[np.ndarray, "roles roles"]
     claims_see_claims: Bool[np.ndarray, ""]
     pooled: Bool[np.ndarray, " roles"]
     consistency_weight: Float[np.ndarray, ""]
     prose_weight: Float[np.ndarray, ""]
+    pools_input: bool = dataclasses.field(metadata={"static": True})  # if not, the input skips the top layer
 
     @classmethod
     def of(cls, variant: Variant, weight: float = 1.0) -> Self:
@@ -34,7 +38,8 @@ class Rules(NamedTuple):
         allow[INPUT:, PAD] = False
         allow[CLAIM, INPUT] = variant.claims_see_input
         weights = (np.array(value, np.float32) for value in (weight * variant.coupled, variant.prose_loss))
-        return cls(allow, np.array(variant.claims_see_claims), np.isin(range(4), variant.pooled), *weights)
+        pooled = np.isin(range(4), variant.pooled)
+        return cls(allow, np.array(variant.claims_see_claims), pooled, *weights, pools_input=bool(pooled[INPUT]))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,6 +1,12 @@
-"""One step of AdamW. The gradient is summed over pieces of the batch, each with no more padding than it needs."""
+"""One step of AdamW. The gradient is summed over pieces of the batch, each with no more padding than it needs.
+
+Weights, gradients and moments are held as lists of leaves: taking a Flax module apart for every call costs a small
+model a fifth of its step.
+"""
 
 import functools
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -18,32 +24,60 @@ from audit_jax.coupling.objective import Batch, Goals, losses
 _OPTIMIZER = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.98), optax.add_decayed_weights(0.01))
 _CPU_TOKENS = 1024  # more than this at once leaves the cache, and costs page faults at every step
 
-fresh_optimizer = jax.jit(_OPTIMIZER.init)
+# A small model's operations take less time than sharing them out would. So each of two streams keeps to one core.
+_SMALL_WIDTH = 256
+_ON_ONE_CORE = {
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_enable_concurrency_optimized_scheduler": False,
+}
+
+Total = tuple[list[Array], Float[Array, " two"]]  # the gradient and the two losses
+
+
+@jax.jit
+def fresh_optimizer(network: Network) -> Any:
+    return _OPTIMIZER.init(jax.tree.leaves(network))
 
 
 def update(
     network: Network, optimizer: Any, batch: Batch, rules: Rules, rate: np.float32, size: int
 ) -> tuple[Network, Any, Float[Array, " three"]]:
     """Also returns the two losses and the gradient's norm. `size` is a full batch's number of rows."""
-    goals, layout, total = Goals.of(batch, network.layout, rules), network.layout, devices.replicated(_zeros(network))
-    count = -(-size * layout.length // _CPU_TOKENS) if devices.on_cpu() else 1
-    for rows, real, kept in pieces(batch.tokens, layout, -(-size // count)):
-        tokens, following, token_weights, places, claim_weights = (array[rows] for array in goals)
-        piece = Goals(tokens[:, kept], following, token_weights * real[:, None], places, claim_weights * real[:, None])
-        total = _add(total, network, devices.spread(piece), rules)
-    return _apply(network, optimizer, *total, rate)
+    goals, (weights, structure) = Goals.of(batch, network.layout, rules), jax.tree.flatten(network)
+    alone = jax.local_device_count() == 1
+    small = devices.on_cpu() and alone and network.decoder.arch.width <= _SMALL_WIDTH
+    streams, add = (devices.CPU_STREAMS, _add_on_one_core) if small else (1, _add)
+    count = streams * math.ceil(size * network.layout.length / _CPU_TOKENS / streams) if devices.on_cpu() else 1
+    cut = list(pieces(batch.tokens, network.layout, math.ceil(size / count)))
+    totals = [_zeros(weights) if alone else devices.replicated(_zeros(weights)) for _ in range(streams)]
+
+    def stream(own: int) -> Iterator[None]:
+        """The pieces come in order of length, and are dealt out and back, so that the streams end together."""
+        for rows, real, kept in cut[own :: 2 * streams] + cut[2 * streams - 1 - own :: 2 * streams]:
+            tokens, following, token_weights, places, claim_weights = (array[rows] for array in goals)
+            token_weights, claim_weights = token_weights * real[:, None], claim_weights * real[:, None]
+            piece = Goals(tokens[:, kept], following, token_weights, places, claim_weights)
+            totals[own] = add(totals[own], weights, piece if alone else devices.spread(piece), rules, structure)
+            yield
+
+    devices.side_by_side(list(map(stream, range(streams))))
+    weights, optimizer, terms = _apply(weights, optimizer, totals, rate)
+    return jax.tree.unflatten(structure, weights), optimizer, terms
 
 
-_zeros = jax.jit(lambda network: (optax.tree.zeros_like(network), jnp.zeros(2)))
+def _added(total: Total, weights: list[Array], goals: Goals, rules: Rules, structure: Any) -> Total:
+    gradient = jax.grad(lambda own: losses(jax.tree.unflatten(structure, own), goals, rules), has_aux=True)
+    return optax.tree.add(total, gradient(weights))
 
 
-@functools.partial(jax.jit, donate_argnums=0)
-def _add(total: tuple[Any, Array], network: Network, goals: Goals, rules: Rules) -> tuple[Any, Array]:
-    return optax.tree.add(total, jax.grad(losses, has_aux=True)(network, goals, rules))
+_zeros = jax.jit(lambda weights: (optax.tree.zeros_like(weights), jnp.zeros(2)))
+_add = jax.jit(_added, donate_argnums=0, static_argnums=4)
+_add_on_one_core = jax.jit(_added, donate_argnums=0, static_argnums=4, compiler_options=_ON_ONE_CORE)
 
 
 @functools.partial(jax.jit, donate_argnums=(0, 1))
-def _apply(network: Any, optimizer: Any, gradient: Any, terms: Array, rate: Array) -> tuple[Any, Any, Array]:
-    changes, optimizer = _OPTIMIZER.update(gradient, optimizer, network)
-    network = optax.apply_updates(network, optax.tree.scale(-rate, changes))
-    return network, optimizer, jnp.append(terms, optax.tree.norm(gradient))
+def _apply(weights: Any, optimizer: Any, totals: list[Total], rate: Array) -> tuple[Any, Any, Array]:
+    gradient, terms = functools.reduce(optax.tree.add, totals)
+    changes, optimizer = _OPTIMIZER.update(gradient, optimizer, weights)
+    weights = optax.apply_updates(weights, optax.tree.scale(-rate, changes))
+    return weights, optimizer, jnp.append(terms, optax.tree.norm(gradient))

@@ -57,14 +57,15 @@ class Layer(nnx.Module):
         self.down = linear(arch.hidden, arch.width, use_bias=arch.mlp_bias)
 
     def __call__(
-        self, x: Hidden, angles: Angles, mask: Mask, cached: Cached, keep: Int[Array, " cached"] | None
+        self, x: Hidden, angles: Angles, mask: Mask, cached: Cached, keep: Int[Array, " cached"] | None, since: int = 0
     ) -> tuple[Hidden, Cached]:
+        """The tokens before `since` give their keys and values, and no output."""
         arch = self.arch
         qkv = self.qkv(self.attention_norm(x)).reshape(len(x), -1, arch.head_dim)
         q, k, v = qkv[:, : arch.heads], qkv[:, arch.heads : -arch.kv_heads], qkv[:, -arch.kv_heads :]
         if arch.qk_norm:
             q, k = self.q_norm(q), self.k_norm(k)
-        q = (rotate(q, angles) * arch.head_dim**-0.5).astype(self.dtype)
+        x, q = x[since:], (rotate(q, angles)[since:] * arch.head_dim**-0.5).astype(self.dtype)
         k = _joined(cached.k, rotate(k, angles).astype(self.dtype), mask)
         v = _joined(cached.v, v.astype(self.dtype), mask)
         x = x + self.out(attend(q, k, v, mask, self.window).reshape(len(x), -1))
@@ -98,18 +99,21 @@ class Decoder(nnx.Module):
         keep: Int[Array, " cached"] | None,
         wanted: Collection[int],
         patch: Patch | None = None,
+        since: int = 0,
     ) -> tuple[dict[int, Hidden], list[Cached]]:
         """Runs one row as far as the deepest wanted layer.
 
         Layers are numbered as Hugging Face's `hidden_states`: 0 is the embedding, and the last follows the final
         norm. The new cache holds the entries `keep`, or all of them. One compiled layer serves every depth, so
-        compile time does not grow with the model, and no weights are copied as they would be by a scan.
+        compile time does not grow with the model, and no weights are copied as they would be by a scan. The
+        deepest layer's states start at the token `since`, which needs a mask with no `keys` and no `start`.
         """
         x, angles = _embed(self.embed, self.arch, tokens, mask)
         states, kept = {0: x} if 0 in wanted else {}, []
         for depth in range(1, max(wanted) + 1):
             x = x if patch is None else patch.onto(x, depth - 1)
-            x, cached = _apply(self.layers[depth - 1], x, angles, mask, cache[depth - 1], keep)
+            skipped = since if depth == max(wanted) else 0
+            x, cached = _apply(self.layers[depth - 1], x, angles, mask, cache[depth - 1], keep, since=skipped)
             kept.append(cached)
             if depth in wanted:
                 states[depth] = _apply(self.norm, x) if depth == self.arch.layers else x
@@ -121,4 +125,4 @@ def _embed(embed: nnx.Embed, arch: Architecture, tokens: Int[Array, " tokens"], 
     return embed(tokens).astype(jnp.float32), arch.rotary.angles(mask.position[mask.own(len(tokens))])
 
 
-_apply = jax.jit(lambda module, *inputs: module(*inputs))
+_apply = jax.jit(lambda module, *inputs, **since: module(*inputs, **since), static_argnames="since")

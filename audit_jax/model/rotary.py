@@ -41,7 +41,8 @@ class Rotary:
     def angles(self, positions: Int[Array, " tokens"]) -> Angles:
         """The cosine and sine at each position."""
         angle = positions[:, None, None].astype(jnp.float32) * jnp.array(self.frequencies, jnp.float32)
-        return self.scale * jnp.cos(angle), self.scale * jnp.sin(angle)
+        turn = jnp.exp(1j * angle)  # XLA takes a sine for cheap, and would work it out again for each head and layer
+        return self.scale * turn.real, self.scale * turn.imag
 
 
 def rotate(x: Float[Array, "tokens heads dim"], angles: Angles) -> Float[Array, "tokens heads dim"]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 from audit_jax.coupling.settings import verifiers
-from audit_jax.coupling.settings.go.child import Child
+from audit_jax.coupling.settings.child import Child
 from audit_jax.errors import InputError
 
 SMALL_NETWORK = "etc/conda/test-files/katago/0/cpp/tests/models/g170-b6c96-s175395328-d26788732.bin.gz"

@@ -3,16 +3,14 @@
 import contextlib
 import functools
 import json
-import os
-import select
-import signal
-import subprocess
+import queue
 import tempfile
 from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any
 
 from audit_jax.coupling.settings import verifiers
+from audit_jax.coupling.settings.child import Child
 from audit_jax.coupling.settings.lean import driver, faults
 from audit_jax.errors import InputError
 
@@ -37,7 +35,7 @@ def label_cached(theorems: Sequence[str], lean: Any) -> list[str | None]:
 def version(lean: Any) -> str:
     program = _program(lean)
     try:
-        said = b" ".join(_lines([program, "--version"], lean.seconds)).decode(errors="replace")
+        said = " ".join(_lines([program, "--version"], lean.seconds))
     except TimeoutError:
         raise InputError(f"{program} did not give its version in {lean.seconds:g} s. {_SLOW}") from None
     if not said.startswith("Lean (version 4."):
@@ -79,12 +77,12 @@ def _answers(program: str, seconds: float, theorems: Sequence[str]) -> Generator
         questions.write_text(json.dumps(list(theorems), ensure_ascii=False), "utf-8")
         with contextlib.closing(_lines([program, "--run", str(source), str(questions)], seconds)) as lines:
             try:
-                if (line := next(lines, b"")) != driver.READY:
+                if (line := next(lines, "")) != driver.READY:
                     raise InputError(f"{program} could not start the checker, and said {_shown(line)}. {_REINSTALL}")
             except TimeoutError:
                 raise InputError(f"{program} did not start in {seconds:g} s. {_SLOW}") from None
             for theorem in theorems:
-                line = next(lines, b"")
+                line = next(lines, "")
                 with contextlib.suppress(ValueError, KeyError, TypeError):
                     if (answer := json.loads(line))["text"] == theorem:
                         yield faults.fault(answer)
@@ -92,36 +90,16 @@ def _answers(program: str, seconds: float, theorems: Sequence[str]) -> Generator
                 raise InputError(f"{program} gave no answer on {theorem!r:.200}, and said {_shown(line)}. {_REINSTALL}")
 
 
-def _lines(command: Sequence[str], seconds: float) -> Generator[bytes, None, None]:
+def _lines(command: Sequence[str], seconds: float) -> Generator[str, None, None]:
     """A program's output, as it comes. Raises TimeoutError after `seconds` of silence, and InputError on a crash."""
-    with tempfile.TemporaryFile() as errors:
+    with Child(command, received := queue.SimpleQueue()) as child:
         try:
-            process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, process_group=0
-            )
-        except OSError as error:
-            raise InputError(f"{command[0]} can't be run: {error.strerror}. {_REINSTALL}") from None
-        with process:
-            try:
-                assert process.stdout
-                rest = b""
-                while select.select([process.stdout], [], [], seconds)[0]:
-                    if not (chunk := os.read(process.stdout.fileno(), 1 << 16)):
-                        break
-                    *whole, rest = (rest + chunk).split(b"\n")
-                    yield from whole
-                else:
-                    raise TimeoutError
-                status = process.wait(seconds)
-            except subprocess.TimeoutExpired:
-                raise TimeoutError from None
-            finally:
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)  # the whole group, since a launcher may have children
-        if status:
-            errors.seek(0)
-            raise InputError(f"{command[0]} died with status {status}, and said {_shown(errors.read())}. {_REINSTALL}")
+            yield from map(str.strip, iter(lambda: received.get(timeout=seconds)[1], ""))
+        except queue.Empty:
+            raise TimeoutError from None
+        if child.status():
+            raise InputError(f"{command[0]} died with {child.last_words()}. {_REINSTALL}")
 
 
-def _shown(output: bytes) -> str:
-    return f"{output.decode(errors='replace').strip()!r:.300}" if output.strip() else "nothing"
+def _shown(output: str) -> str:
+    return f"{output!r:.300}" if output else "nothing"

@@ -40,4 +40,4 @@ unsafe def main (paths : List String) : IO Unit := do
     if let some task := running[index]? then
       say (← IO.ofExcept (← IO.wait task))
 """
-READY = b"ready"
+READY = "ready"

@@ -40,12 +40,16 @@ class Child:
     def send(self, line: str) -> None:
         self._sent.put(f"{line}\n".encode())
 
-    def last_words(self) -> str:
+    def status(self) -> int | None:
+        """Once its output has ended. None if it still runs a second later."""
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(1)
+            return self._process.wait(1)
+
+    def last_words(self) -> str:
+        status = self.status()
         self._log.seek(0)
         said = " ".join(self._log.read().decode(errors="replace").split())[-400:]
-        return f"exit status {self._process.returncode}: {said or 'no message'}"
+        return f"exit status {status}: {said or 'no message'}"
 
     def _write(self, pipe: IO[bytes]) -> None:
         with contextlib.suppress(BrokenPipeError), pipe:
