@@ -129,9 +129,11 @@ def test_the_head_reads_the_mean_of_its_span(corpus):
 def test_a_batch_in_trimmed_pieces_gives_the_whole_batchs_gradient_and_samples(monkeypatch):
     setting = coupling_toy.setting()
     longer = [dataclasses.replace(e, input="x " * n**2 + e.input) for n, e in enumerate(setting.examples[:7])]
+    longer[5] = dataclasses.replace(longer[5], explanation="so it is " * 7)
     corpus = Corpus.of(dataclasses.replace(setting, examples=longer[::-1]), learn_tokenizer(setting), 128)
     network, batch = make(corpus, layers=1), Batch(corpus.tokens, corpus.places, np.ones(7, np.float32))
     monkeypatch.setattr(step, "_CPU_TOKENS", 4 * corpus.layout.length)
+    assert set(corpus.layout.explanation_slots(batch.tokens)) == {16, 28}
     monkeypatch.setattr(step, "_apply", lambda weights, optimizer, totals, rate: (*optax.tree.add(*totals), None))
     assert [kept.start > 0 for _, _, kept in pieces(batch.tokens, corpus.layout, 4)] == [True, False]
     found, expected = step.update(network, None, batch, PLAIN, 0, 8)[:2], gradient_of(network, batch, PLAIN)

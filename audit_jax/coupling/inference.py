@@ -68,13 +68,15 @@ class Runner:
         return jax.tree.map(lambda *part: np.concatenate(part)[back], *parts)
 
 
-def pieces(tokens: Rows, layout: Layout, size: int) -> Iterator[tuple[np.ndarray, np.ndarray, slice]]:
+def pieces(
+    tokens: Rows, layout: Layout, size: int, by_explanation: bool = False
+) -> Iterator[tuple[np.ndarray, np.ndarray, slice]]:
     """Rows with inputs of like length, which of them are not just repeats that fill the piece, and the slots they need.
 
     Every piece has as many rows, which the devices share evenly, and one of a few lengths.
     """
     lengths, size = (tokens[:, : layout.prose] != BLANK).sum(axis=1), size + -size % devices.mesh().size
-    order = lengths.argsort(kind="stable")
+    order = np.lexsort([lengths, layout.explanation_slots(tokens)] if by_explanation else [lengths])
     for start in range(0, len(order), size):
         places = np.arange(start, start + size)
         rows = order[places.clip(max=len(order) - 1)]

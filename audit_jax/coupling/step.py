@@ -48,15 +48,13 @@ def update(
     small = devices.on_cpu() and alone and network.decoder.arch.width <= _SMALL_WIDTH
     streams, add = (devices.CPU_STREAMS, _add_on_one_core) if small else (1, _add)
     count = streams * math.ceil(size * network.layout.length / _CPU_TOKENS / streams) if devices.on_cpu() else 1
-    cut = list(pieces(batch.tokens, network.layout, math.ceil(size / count)))
+    cut = list(pieces(batch.tokens, network.layout, math.ceil(size / count), by_explanation=True))
     totals = [_zeros(weights) if alone else devices.replicated(_zeros(weights)) for _ in range(streams)]
 
     def stream(own: int) -> Iterator[None]:
         """The pieces come in order of length, and are dealt out and back, so that the streams end together."""
         for rows, real, kept in cut[own :: 2 * streams] + cut[2 * streams - 1 - own :: 2 * streams]:
-            tokens, following, token_weights, places, claim_weights = (array[rows] for array in goals)
-            token_weights, claim_weights = token_weights * real[:, None], claim_weights * real[:, None]
-            piece = Goals(tokens[:, kept], following, token_weights, places, claim_weights)
+            piece = goals.piece(rows, real, kept, network.layout)
             totals[own] = add(totals[own], weights, piece if alone else devices.spread(piece), rules, structure)
             yield
 
