@@ -2,8 +2,8 @@
 
 python -m benchmarks.interfaces --gsm8k=FOLDER --fever=FOLDER --records=SGF_FOLDER [CONFIG ... | api]
 
-The audits use a two-layer model, and coupling trains one variant for one epoch, so that all else shows. Nothing is
-cached. A config whose data or verifier is missing is reported as failed.
+The audits use a two-layer model, and coupling trains one variant for one epoch, so that all else shows. Caches
+start empty. A config whose data or verifier is missing is reported as failed.
 """
 
 import json

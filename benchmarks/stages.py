@@ -95,27 +95,27 @@ def pipeline(size: float) -> None:
             Auditor(pool, "local_validity", 1000, 0).run(dict(zip("abcde", scores.T.astype(float), strict=True)))
 
 
-def fitting(size: float, streamed: bool = False) -> None:
+def fitting(size: float, streamed: bool = False, width: int = WIDTH) -> None:
     from audit_jax import devices
     from audit_jax.scorers.fit import METHODS, fit_all
     from audit_jax.states.store import StoredStates
 
     pool = Pool.of(arith_scale(size).traces)
     with tempfile.TemporaryDirectory() as folder:
-        states = StoredStates(Path(folder), (len(pool.label), WIDTH), 4096)
+        states = StoredStates(Path(folder), (len(pool.label), width), 4096)
         with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
-            worker.submit(_store_fake_states, folder, size).result()
+            worker.submit(_store_fake_states, folder, size, width).result()
         if streamed:
             devices.free_memory = lambda: 0
         how = "streamed" if streamed else "from the store"
-        with timed(f"Fitting four scorers at five L2 strengths, {how}, {pool.steps_in('train').sum():,} x {WIDTH:,}"):
+        with timed(f"Fitting four scorers at five L2 strengths, {how}, {pool.steps_in('train').sum():,} x {width:,}"):
             fit_all(pool, states, METHODS, pool.steps_in("train"), pool.steps_in("val"))
 
 
-def _store_fake_states(folder: str, size: float) -> None:
+def _store_fake_states(folder: str, size: float, width: int) -> None:
     from audit_jax.states.store import StoredStates
 
-    states = fake_states(Pool.of(arith_scale(size).traces), WIDTH)
+    states = fake_states(Pool.of(arith_scale(size).traces), width)
     StoredStates(Path(folder), states.shape, 4096).write(0, states).result()
 
 
@@ -203,6 +203,7 @@ CASES: dict[str, list[tuple[Callable[..., None], tuple[float, ...]]]] = {
     "long-trace": [(long_trace, ())],
     "one-trace": [(one_trace, ())],
     "tenfold": [(pipeline, (10,))],
+    "tenfold-fitting": [(fitting, (size, False, 576)) for size in (1, 10)],
 }
 
 

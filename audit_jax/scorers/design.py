@@ -7,7 +7,7 @@ from typing import Protocol
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from audit_jax import devices
 from audit_jax.errors import InputError
@@ -75,15 +75,17 @@ class Design:
         return iter(self._resident) if self._resident else self._read()
 
     def _read(self) -> Iterator[Array]:
+        """Rows are gathered in one buffer, which is free again once its block is ready."""
         mean, scale = self.mean.astype(np.float32), self.scale.astype(np.float32)
-        held = np.empty((0, self.width), np.float32)
+        held, filled = np.empty((self._block, self.width), np.float32), 0
         for rows in slices(self._states, self._wanted):
-            held = np.concatenate([held, (rows - mean) / scale])
-            while len(held) >= self._block:
-                yield jnp.array(held[: self._block])
-                held = held[self._block :]
-        if len(held):
-            yield jnp.array(np.pad(held, ((0, self._block - len(held)), (0, 0))))
+            for part in np.split(rows, range(self._block - filled, len(rows), self._block)):
+                held[filled : filled + len(part)], filled = part, filled + len(part)
+                if filled == self._block:
+                    yield _standardised(held, mean, scale, filled).block_until_ready()
+                    filled = 0
+        if filled:
+            yield _standardised(held, mean, scale, filled)
 
 
 def _moments(blocks: Iterator[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -97,6 +99,12 @@ def _moments(blocks: Iterator[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         squares = squares + np.einsum("rw,rw->w", shifted, shifted, dtype=np.float64)
     deviation = np.sqrt(np.maximum(squares / count - (sums / count) ** 2, 0))
     return origin + sums / count, np.where(deviation > 0, deviation, 1)
+
+
+@jax.jit
+def _standardised(block: ArrayLike, mean: ArrayLike, scale: ArrayLike, rows: int) -> Array:
+    block = jnp.asarray(block)
+    return jnp.where(jnp.arange(len(block))[:, None] < rows, (block - mean) / scale, 0)
 
 
 @jax.jit
