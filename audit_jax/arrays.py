@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from audit_jax import files
@@ -24,7 +23,7 @@ Tree = TypeVar("Tree")
 
 def save(path: Path, tree: Any, about: Mapping[str, Any] | None = None) -> None:
     """Replaces the folder `path`. `about` is anything for JSON that must be stored in the same stroke."""
-    leaves = {name: np.asarray(_bits(leaf)) for name, leaf in _named(tree).items()}
+    leaves = {name: np.asarray(leaf) for name, leaf in _named(tree).items()}
     home = path / uuid.uuid4().hex[:12]
     try:
         with _orbax() as checkpointer, _on_disk(home) as local:
@@ -52,13 +51,13 @@ def about(path: Path) -> dict[str, Any]:
 
 
 def load(path: Path, like: Tree) -> Tree:
-    """`like` gives the structure, shapes and dtypes. Where it has JAX arrays, the result is placed as they are.
+    """`like` gives the structure, shapes and dtypes. It and the result hold NumPy arrays.
 
     Raises:
         files.Damaged: if the folder is incomplete, fails its checksum or holds other arrays.
     """
     manifest, wanted = _manifest(path), _named(like)
-    leaves = {name: _zeros(leaf) for name, leaf in wanted.items()}
+    leaves = {name: np.zeros_like(leaf) for name, leaf in wanted.items()}
     if _layout(leaves) != manifest["layout"]:
         raise files.Damaged(f"{path} holds other arrays than are expected. Delete it, and run its config again.")
     try:
@@ -72,7 +71,7 @@ def load(path: Path, like: Tree) -> Tree:
         raise _damaged(path) from error
     if _sha256(leaves) != manifest["sha256"]:
         raise _damaged(path)
-    return jax.tree.unflatten(jax.tree.structure(like), [_placed(leaves[name], wanted[name]) for name in wanted])
+    return jax.tree.unflatten(jax.tree.structure(like), [leaves[name] for name in wanted])
 
 
 def _manifest(path: Path) -> dict[str, Any]:
@@ -114,28 +113,6 @@ def _on_disk(folder: Path) -> Iterator[Path]:
 def _named(tree: Any) -> dict[str, Any]:
     leaves = enumerate(jax.tree.leaves_with_path(tree))
     return {f"{index}_{jax.tree_util.keystr(keys, simple=True, separator='_')}": leaf for index, (keys, leaf) in leaves}
-
-
-def _is_key(leaf: Any) -> bool:
-    return hasattr(leaf, "dtype") and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-
-
-def _bits(leaf: Any) -> Any:
-    return jax.random.key_data(leaf) if _is_key(leaf) else leaf
-
-
-def _zeros(leaf: Any) -> np.ndarray:
-    leaf = jax.eval_shape(jax.random.key_data, leaf) if _is_key(leaf) else leaf
-    return np.zeros(leaf.shape, leaf.dtype) if hasattr(leaf, "shape") else np.zeros_like(leaf)
-
-
-def _placed(value: np.ndarray, like: Any) -> Any:
-    if isinstance(like, int | float):
-        return type(like)(value)
-    placed = jax.random.wrap_key_data(jnp.asarray(value)) if _is_key(like) else value
-    if isinstance(like, jax.Array):
-        return jax.device_put(placed, like.sharding if like.committed else None)
-    return placed
 
 
 def _layout(leaves: Mapping[str, np.ndarray]) -> str:

@@ -14,8 +14,8 @@ from audit_jax import InputError, arrays, files, stopping
 def test_a_training_state_comes_back_exactly(tmp_path):
     def state(seed):
         weights = nnx.state(nnx.Linear(2, 3, param_dtype=jnp.bfloat16, rngs=nnx.Rngs(seed)))
-        rest = {"key": jax.random.key(seed), "step": seed, "none": np.zeros((0, 2)), "exact": np.full(2, seed / 3)}
-        return {"weights": weights, "optimizer": optax.adam(1).init(weights), **rest}
+        rest = {"step": seed, "none": np.zeros((0, 2)), "exact": np.full(2, seed / 3)}
+        return jax.tree.map(np.asarray, {"weights": weights, "optimizer": optax.adam(1).init(weights), **rest})
 
     arrays.save(tmp_path / "a", state(7))
     found = arrays.load(tmp_path / "a", state(0))

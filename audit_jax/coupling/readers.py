@@ -13,6 +13,7 @@ from jaxtyping import Float, Int
 from scipy.special import log_expit, logit
 
 from audit_jax.coupling.corpus import Labels
+from audit_jax.coupling.setting import words_of
 from audit_jax.scorers.design import Design
 from audit_jax.scorers.losses import Targets
 from audit_jax.scorers.solver import solve
@@ -74,17 +75,13 @@ class Reader:
 
 def bleu1(prose: str, reference: str) -> float:
     """The share of words found in the reference, each at most as often as there, times the brevity penalty."""
-    own, wanted = _words(prose), _words(reference)
+    own, wanted = words_of(prose), words_of(reference)
     shared = (collections.Counter(own) & collections.Counter(wanted)).total()
     return shared / len(own) * math.exp(min(1 - len(wanted) / len(own), 0)) if own else 0.0
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.lower())
-
-
 def _ngrams(text: str) -> list[tuple[str, ...]]:
-    clauses = map(_words, re.split(r"[.,;:!?](?!\d)|\n", text))
+    clauses = map(words_of, re.split(r"[.,;:!?](?!\d)|\n", text))
     return [tuple(words[at : at + n]) for words in clauses for n in (1, 2, 3) for at in range(len(words) - n + 1)]
 
 

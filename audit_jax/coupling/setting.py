@@ -1,6 +1,7 @@
 """What a setting supplies: claims, examples labelled by a verifier, and a program that reads prose back into claims."""
 
 import dataclasses
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -16,6 +17,10 @@ BINS = 10
 def is_label(value: Any) -> bool:
     """Text, a boolean, or a number that a float can hold."""
     return type(value) in (str, bool) or (type(value) in (int, float) and abs(value) <= sys.float_info.max)
+
+
+def words_of(prose: str) -> list[str]:
+    return re.findall(r"\w+", prose.lower())
 
 
 @dataclasses.dataclass(frozen=True)

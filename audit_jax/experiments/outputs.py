@@ -22,7 +22,8 @@ from audit_jax.runs import IDENTITY, Identity, RunFolder
 
 _NOT_PART_OF_THE_RESULT = (
     *("seeds", "features.row_tokens", "training.save_seconds", "variants", "data.sweep"),
-    *("lean.program", "lean.seconds", "katago.program", "katago.seconds"),  # their verdicts are, as the seed's data
+    # What these lead to is in each seed's data, which has a key of its own.
+    *("lean.program", "lean.seconds", "katago.program", "katago.network", "katago.seconds"),
 )
 _PACKAGES = ("jax", "flax", "optax", "transformers", "tokenizers", "numpy")
 

@@ -1,11 +1,10 @@
 """Writes labels as short sentences, and reads prose back into labels, strictly."""
 
 import random
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from audit_jax.coupling.setting import Label
+from audit_jax.coupling.setting import Label, words_of
 
 Statements = Mapping[Label, Sequence[str]]
 """For each value of one claim, the sentences that state it, without their full stops."""
@@ -23,9 +22,9 @@ class Phrasebook:
                 for sentence in sentences:
                     if self._meanings.setdefault(_plain(sentence), (claim, value)) != (claim, value):
                         raise ValueError(f"{sentence!r} has two meanings.")
-                    for word in _words(sentence):
+                    for word in words_of(sentence):
                         self._topics.setdefault(word, set()).add(claim)
-        self._topics |= {word: set() for opener in openers for word in _words(opener)}
+        self._topics |= {word: set() for opener in openers for word in words_of(opener)}
 
     def write(self, labels: Mapping[str, Label], rng: random.Random) -> str:
         sentences = [rng.choice(by_value[labels[claim]]) for claim, by_value in self.statements.items()]
@@ -46,7 +45,7 @@ class Phrasebook:
 
     def _touched(self, sentence: str) -> set[str]:
         """The claims that an unreadable sentence is about. If no word settles that, all that it could be about."""
-        known = [self._topics.get(word) for word in _words(sentence)]
+        known = [self._topics.get(word) for word in words_of(sentence)]
         if settled := {claim for topics in known if topics and len(topics) == 1 for claim in topics}:
             return settled
         return {claim for topics in known for claim in (self.statements if topics is None else topics)}
@@ -54,7 +53,3 @@ class Phrasebook:
 
 def _plain(sentence: str) -> str:
     return " ".join(sentence.lower().split())
-
-
-def _words(sentence: str) -> list[str]:
-    return re.findall(r"\w+", sentence.lower())
