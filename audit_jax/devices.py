@@ -16,7 +16,6 @@ from audit_jax.errors import InputError
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 AXIS = "devices"
-CPU_STREAMS = 2  # whatever the cores, so that rounding does not depend on them
 Tree = TypeVar("Tree")
 
 shard_weights = False
@@ -48,7 +47,15 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
-def side_by_side(streams: Sequence[Iterator[object]]) -> None:
+def streams() -> int:
+    """How much work to keep going at once. On a CPU, the small operations of one stream overlap with the other's.
+
+    It does not follow the number of cores, so that rounding does not either.
+    """
+    return 2 if on_cpu() and jax.local_device_count() == 1 else 1
+
+
+def side_by_side(work: Sequence[Iterator[object]]) -> None:
     """Exhausts each in a thread of its own, since JAX runs one thread's work in order. A failure stops them all."""
     stopped = threading.Event()
 
@@ -61,10 +68,10 @@ def side_by_side(streams: Sequence[Iterator[object]]) -> None:
             stopped.set()
             raise
 
-    with concurrent.futures.ThreadPoolExecutor(len(streams)) as pool:
+    with concurrent.futures.ThreadPoolExecutor(len(work)) as pool:
         try:
-            others = pool.map(drain, streams[1:])
-            drain(streams[0])
+            others = pool.map(drain, work[1:])
+            drain(work[0])
             list(others)
         finally:
             stopped.set()

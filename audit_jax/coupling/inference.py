@@ -1,5 +1,6 @@
 """Runs a trained network on any number of rows, in batches of a few shapes that are spread over the devices."""
 
+import collections
 import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -62,8 +63,20 @@ class Runner:
 
     def _joined(self, function: Callable[[np.ndarray, slice], Any], tokens: Rows) -> Any:
         cut = list(pieces(tokens, self.network.layout, self.batch))
+        waiting, parts = collections.deque(enumerate(cut)), [None] * len(cut)
+
+        def stream(take: Callable[[], Any]) -> Iterator[None]:
+            """Two streams start from opposite ends, and so compile different shapes at the same time."""
+            while True:
+                try:
+                    index, (rows, _, kept) = take()
+                except IndexError:
+                    return
+                parts[index] = jax.device_get(function(rows, kept))
+                yield
+
         with devices.out_of_memory(MEMORY_ADVICE):
-            parts = [jax.device_get(function(rows, kept)) for rows, _, kept in cut]
+            devices.side_by_side([stream(take) for take in (waiting.pop, waiting.popleft)[: devices.streams()]])
         back = np.concatenate([rows for rows, _, _ in cut])[: len(tokens)].argsort()
         return jax.tree.map(lambda *part: np.concatenate(part)[back], *parts)
 

@@ -45,8 +45,8 @@ def update(
     """Also returns the two losses and the gradient's norm. `size` is a full batch's number of rows."""
     goals, (weights, structure) = Goals.of(batch, network.layout, rules), jax.tree.flatten(network)
     alone = jax.local_device_count() == 1
-    small = devices.on_cpu() and alone and network.decoder.arch.width <= _SMALL_WIDTH
-    streams, add = (devices.CPU_STREAMS, _add_on_one_core) if small else (1, _add)
+    small = devices.streams() > 1 and network.decoder.arch.width <= _SMALL_WIDTH
+    streams, add = (devices.streams(), _add_on_one_core) if small else (1, _add)
     count = streams * math.ceil(size * network.layout.length / _CPU_TOKENS / streams) if devices.on_cpu() else 1
     cut = list(pieces(batch.tokens, network.layout, math.ceil(size / count), by_explanation=True))
     totals = [_zeros(weights) if alone else devices.replicated(_zeros(weights)) for _ in range(streams)]

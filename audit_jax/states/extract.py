@@ -77,9 +77,9 @@ def extract(
 
 
 def _trees(sequences: Sequence[Spanned]) -> tuple[list[Tree], Int[np.ndarray, " steps"]]:
-    """One for each device. A CPU takes two at once, so that the small operations of each overlap with the other's."""
-    if jax.local_device_count() == 1 and devices.on_cpu():
-        return lanes.split(sequences, devices.CPU_STREAMS, most_repeated=_MOST_REPEATED)
+    """One for each device, or for each stream on one."""
+    if devices.streams() > 1:
+        return lanes.split(sequences, devices.streams(), most_repeated=_MOST_REPEATED)
     return lanes.split(sequences, jax.local_device_count())
 
 
