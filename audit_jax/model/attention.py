@@ -97,7 +97,8 @@ def grouped(
         rows = group.swapaxes(1, 2).reshape(tiles, -1, dim)
         logits = product("tqd,tkd->tqk", rows, k[:, :, index]).reshape(tiles, -1, queries, keys) + bias
         weights = jnp.exp(logits - jax.lax.stop_gradient(logits).max(axis=-1, keepdims=True)).reshape(tiles, -1, keys)
-        mixed = product("tqk,tkd->tqd", weights.astype(v.dtype), v[:, :, index]) / weights.sum(axis=-1, keepdims=True)
+        weights = weights.astype(v.dtype)  # rounded before the sum, so that no float32 copy is written out
+        mixed = product("tqk,tkd->tqd", weights, v[:, :, index]) / weights.sum(-1, jnp.float32, keepdims=True)
         outputs.append(mixed.reshape(tiles, -1, queries, dim).swapaxes(1, 2))
     return jnp.concatenate(outputs, axis=2).astype(v.dtype)
 
