@@ -3,7 +3,7 @@
 import concurrent.futures
 import contextlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,6 +17,7 @@ from audit_jax.errors import InputError
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 AXIS = "devices"
 Tree = TypeVar("Tree")
+Started = TypeVar("Started")
 
 shard_weights = False
 """Whether to shard even a model that fits on one device. --shard_weights sets it."""
@@ -75,6 +76,15 @@ def side_by_side(work: Sequence[Iterator[object]]) -> None:
             list(others)
         finally:
             stopped.set()
+
+
+def one_ahead(work: Iterable[Started]) -> Iterator[Started]:
+    """Starts the next piece of work before the caller waits for this one."""
+    waiting = []
+    for started in work:
+        yield from waiting
+        waiting = [started]
+    yield from waiting
 
 
 def host_memory() -> int:

@@ -117,6 +117,21 @@ def test_states_larger_than_memory_are_streamed_from_the_store_to_the_same_fit(p
     np.testing.assert_allclose(resident(states), scikit_learn(pool, states, "local_validity", 0.01), atol=1e-3)
 
 
+@pytest.mark.parametrize("kept", [0, 1, 2, 3])
+def test_only_the_blocks_that_do_not_fit_are_read_again(kept, monkeypatch):
+    rng, reads = np.random.default_rng(0), []
+    states, weights = rng.normal(3, 2, size=(30, 5)).astype(np.float32), rng.normal(size=(5, 2)).astype(np.float32)
+    wanted = np.arange(30) > 0  # 29 rows: three blocks of ten, each cut from two slices, and one row of padding
+    monkeypatch.setattr(design, "BLOCK", 10)
+    monkeypatch.setattr(devices, "free_memory", lambda: kept * 2 * states[:10].nbytes)
+    matrix, read = design.Design(states, wanted), design.slices
+    monkeypatch.setattr(design, "slices", lambda states, rows: reads.extend(np.flatnonzero(rows)) or read(states, rows))
+    expected = np.vstack([StandardScaler().fit_transform(states[wanted]), np.zeros(5)])
+    np.testing.assert_allclose(matrix.times(weights), expected @ weights, atol=1e-5)
+    assert reads == list(range(1 + 10 * kept, 30))
+    np.testing.assert_allclose(matrix.transposed_times(expected @ weights), expected.T @ expected @ weights, atol=1e-3)
+
+
 def test_a_pytorch_tensor_is_taken_as_it_is(pool, states):
     tensor = torch.tensor(states, requires_grad=True)
     np.testing.assert_array_equal(fit(pool.traces, tensor, l2=0.1)(tensor), fit(pool.traces, states, l2=0.1)(states))

@@ -1,5 +1,6 @@
-"""The standardised feature matrix, as blocks that stay on the device or, if too large, are read again each pass."""
+"""The standardised feature matrix, in blocks. Those that fit stay on the device, and the rest are read each pass."""
 
+import concurrent.futures
 import itertools
 from collections.abc import Iterator
 from typing import Protocol
@@ -7,7 +8,7 @@ from typing import Protocol
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, Bool, Float
 
 from audit_jax import devices
 from audit_jax.errors import InputError
@@ -28,27 +29,34 @@ class States(Protocol):
 
 def slices(states: States, wanted: Bool[np.ndarray, " steps"]) -> Iterator[Float[np.ndarray, "rows width"]]:
     """The wanted rows as float32, in order. Blocks that hold none are not read."""
-    for start in range(0, len(wanted), BLOCK):
-        if (here := wanted[start : start + BLOCK]).any():
-            rows = np.asarray(states[start : start + BLOCK], np.float32)
-            rows = rows if here.all() else rows[here]
-            if not (finite := np.isfinite(rows).all(axis=1)).all():
-                raise InputError(f"Row {start + np.flatnonzero(here)[finite.argmin()]} of the states is not finite.")
-            yield rows
+
+    def read(start: int) -> np.ndarray:
+        here, rows = wanted[start : start + BLOCK], np.asarray(states[start : start + BLOCK], np.float32)
+        rows = rows if here.all() else rows[here]
+        if not (finite := np.isfinite(rows).all(axis=1)).all():
+            raise InputError(f"Row {start + np.flatnonzero(here)[finite.argmin()]} of the states is not finite.")
+        return rows
+
+    starts = (start for start in range(0, len(wanted), BLOCK) if wanted[start : start + BLOCK].any())
+    with concurrent.futures.ThreadPoolExecutor(2) as readers:
+        for rows in devices.one_ahead(readers.submit(read, start) for start in starts):
+            yield rows.result()
 
 
 class Design:
     """The wanted rows of `states`, standardised. Rows of zeros pad it to `size`, a whole number of blocks."""
 
     def __init__(self, states: States, wanted: Bool[np.ndarray, " steps"]) -> None:
-        self._states, self._wanted = states, wanted
+        self._states = states
         self.count, self.width = int(wanted.sum()), states.shape[1]
         blocks = -(-self.count // BLOCK)
         self._block = -(-self.count // blocks)
         self.size = blocks * self._block
         self.mean, self.scale = _moments(slices(states, wanted))
-        fits = 4 * self.size * self.width < devices.free_memory() // 2
-        self._resident = list(self._read()) if fits else None
+        kept = min(blocks, devices.free_memory() // 2 // (4 * self._block * self.width))
+        self._streamed = wanted & (np.cumsum(wanted) > kept * self._block)
+        self._streams = kept < blocks
+        self._resident = [jnp.array(block).block_until_ready() for block in self._read(wanted & ~self._streamed)]
 
     def times(self, weights: Float[Array, "width columns"]) -> Float[Array, "size columns"]:
         return jnp.concatenate([self._settled(_times(block, weights)) for block in self._blocks()])
@@ -68,24 +76,32 @@ class Design:
         return total / rows
 
     def _settled(self, result: Array) -> Array:
-        """When streaming, blocks must not pile up behind a device that is slower than the disk."""
-        return result if self._resident else result.block_until_ready()
+        """A streamed block must be used up before the next one overwrites it."""
+        return result.block_until_ready() if self._streams else result
 
-    def _blocks(self) -> Iterator[Array]:
-        return iter(self._resident) if self._resident else self._read()
+    def _blocks(self) -> Iterator[Array | np.ndarray]:
+        return itertools.chain(self._resident, self._read(self._streamed) if self._streams else ())
 
-    def _read(self) -> Iterator[Array]:
-        """Rows are gathered in one buffer, which is free again once its block is ready."""
+    def _read(self, wanted: Bool[np.ndarray, " steps"]) -> Iterator[Float[np.ndarray, "block width"]]:
+        """Every block is the same buffer: fresh memory for each would cost more than its product does."""
         mean, scale = self.mean.astype(np.float32), self.scale.astype(np.float32)
-        held, filled = np.empty((self._block, self.width), np.float32), 0
-        for rows in slices(self._states, self._wanted):
+        held, filled = _aligned(self._block, self.width), 0
+        for rows in slices(self._states, wanted):
             for part in np.split(rows, range(self._block - filled, len(rows), self._block)):
-                held[filled : filled + len(part)], filled = part, filled + len(part)
+                place, filled = held[filled : filled + len(part)], filled + len(part)
+                np.divide(np.subtract(part, mean, out=place), scale, out=place)
                 if filled == self._block:
-                    yield _standardised(held, mean, scale, filled).block_until_ready()
+                    yield held
                     filled = 0
         if filled:
-            yield _standardised(held, mean, scale, filled)
+            held[filled:] = 0
+            yield held
+
+
+def _aligned(rows: int, width: int) -> Float[np.ndarray, "rows width"]:
+    """JAX on a CPU reads an array in place if it starts at a multiple of 64 bytes, and copies it otherwise."""
+    room = np.empty(rows * width + 16, np.float32)
+    return room[-room.ctypes.data % 64 // 4 :][: rows * width].reshape(rows, width)
 
 
 def _moments(blocks: Iterator[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -99,12 +115,6 @@ def _moments(blocks: Iterator[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         squares = squares + np.einsum("rw,rw->w", shifted, shifted, dtype=np.float64)
     deviation = np.sqrt(np.maximum(squares / count - (sums / count) ** 2, 0))
     return origin + sums / count, np.where(deviation > 0, deviation, 1)
-
-
-@jax.jit
-def _standardised(block: ArrayLike, mean: ArrayLike, scale: ArrayLike, rows: int) -> Array:
-    block = jnp.asarray(block)
-    return jnp.where(jnp.arange(len(block))[:, None] < rows, (block - mean) / scale, 0)
 
 
 @jax.jit

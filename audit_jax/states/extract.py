@@ -14,7 +14,7 @@ from audit_jax.model import Model
 from audit_jax.records import Trace
 from audit_jax.states import lanes
 from audit_jax.states.features import Feature
-from audit_jax.states.forward import TILE, launch, one_ahead
+from audit_jax.states.forward import TILE, launch
 from audit_jax.states.tokens import Spanned, Tokens
 from audit_jax.states.tree import Tree, round_up
 
@@ -108,7 +108,7 @@ def _run(
     rows = sum(-(-max(len(tree.token) for tree in trees[share]) // length) for share in shares)
 
     def stream(share: slice) -> Iterator[None]:
-        for spans, sums in one_ahead(launch(model, trees[share], offsets[share], features, since, length)):
+        for spans, sums in devices.one_ahead(launch(model, trees[share], offsets[share], features, since, length)):
             for total, part in zip(totals, sums, strict=True):
                 for own, values in zip(spans, np.asarray(part).reshape(len(spans), -1, total.shape[1]), strict=True):
                     total[own] += values[: len(own)]

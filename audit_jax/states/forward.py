@@ -1,7 +1,7 @@
 """Runs the rows of prefix trees through the decoder, one tree on each device, and sums each span's states there."""
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -77,12 +77,3 @@ def _forward(
             values = [logs]
         sums.append(span_sums(values, mask, depth, last))
     return sums, kept, finals
-
-
-def one_ahead(rows: Iterable[Launched]) -> Iterator[Launched]:
-    """Keeps the next row running on the device while the host waits for this one."""
-    waiting = []
-    for row in rows:
-        yield from waiting
-        waiting = [row]
-    yield from waiting
