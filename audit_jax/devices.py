@@ -30,6 +30,8 @@ def mesh() -> Mesh:
 
 def spread(tree: Tree) -> Tree:
     """Splits each array's leading axis over the devices. One that does not divide evenly is copied to them all."""
+    if jax.local_device_count() == 1:
+        return tree  # a jitted call moves it sooner
     own = mesh()
 
     def sharding(array: jax.Array) -> NamedSharding:

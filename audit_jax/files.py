@@ -160,3 +160,17 @@ def read_json(path: Path) -> dict[str, Any]:
 def key_of(value: Any) -> str:
     """A short content key for anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def sha256(path: Path) -> str:
+    """Hashes a file once for each size and time of change."""
+    status = path.stat()
+    stamp = key_of([str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns])
+    memo = cache() / f"{stamp}.json"
+    with contextlib.suppress(InputError, KeyError):
+        return read_json(memo)["sha256"]
+    with path.open("rb") as file:
+        sha = hashlib.file_digest(file, "sha256").hexdigest()
+    with contextlib.suppress(InputError):  # a read-only home costs time, nothing else
+        write_json(memo, {"sha256": sha})
+    return sha

@@ -116,7 +116,7 @@ class Corpus:
     def donors(self, rows: np.ndarray, seed: int) -> Int[np.ndarray, " rows"]:
         """For each row, another of them with other labels, and an explanation as near in length as can be found."""
         candidates = rows[np.random.default_rng([seed, 2]).integers(len(rows), size=(len(rows), _CANDIDATES))]
-        length = (self.tokens[:, self.layout.prose : self.layout.claims] != BLANK).sum(axis=1)
+        length = self.layout.explanation_lengths(self.tokens)
         alike = (self.labels[candidates] == self.labels[rows, None]).all(axis=2)
         cost = np.abs(length[candidates] - length[rows, None]) + alike * self.layout.length
         return candidates[np.arange(len(rows)), cost.argmin(axis=1)]

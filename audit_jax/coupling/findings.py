@@ -8,6 +8,7 @@ from jaxtyping import Bool, Float
 from audit_jax.coupling.corpus import Labels
 
 NO_PROGRAM = "Needs a setting with a program that reads prose."
+BY_PROGRAM = ("prose_faithful", "gap", "patch_prose")  # the metrics that leave out claims which no explanation states
 
 Outcome = Float[np.ndarray, "rows claims_and_all"]
 """1 for a hit and 0 for a miss, on each claim and then on all together. NaN where the question does not arise."""

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from audit_jax.coupling import interventions
-from audit_jax.coupling.corpus import Corpus, Labels, Rows
-from audit_jax.coupling.findings import NO_PROGRAM, Finding, Outcome, matches
+from audit_jax.coupling.corpus import Corpus, Rows
+from audit_jax.coupling.findings import BY_PROGRAM, NO_PROGRAM, Finding, Outcome, matches
 from audit_jax.coupling.inference import Read, Runner
 from audit_jax.coupling.interventions import Split
 from audit_jax.coupling.readers import Classifier, Reader, bleu1
@@ -73,19 +73,18 @@ class Ladder:
         prose = corpus.prose(corpus.tokens[train[(corpus.labels[train] == common).all(axis=1)][:1]])
         majority, most_common, reference = [], [], []
 
-        def chance(metric: str, split: Split, judge: Callable[[Labels], Outcome]) -> None:
+        def chance(metric: str, split: Split, judge: Callable[..., Outcome]) -> None:
+            judge = functools.partial(judge, asked=corpus.spoken) if metric in BY_PROGRAM else judge
             outcome = np.column_stack([judge(each)[:, :-1], judge(common)[:, -1]])
             majority.append(Finding(metric, split.conditions, outcome))
 
         for metric in interventions.PATCHED:
-            asked = corpus.spoken if metric == "patch_prose" else True
-            chance(metric, self.test, functools.partial(self.test.follows, asked=asked))
+            chance(metric, self.test, self.test.follows)
         for split in self.splits:
             chance("swap_follow", split, split.follows)
             chance("swap_keep", split, split.keeps)
             for metric in ("head_acc", "probe_acc", "claim_acc", "prose_faithful", "reader_acc"):
-                asked = corpus.spoken if metric == "prose_faithful" else True
-                chance(metric, split, functools.partial(matches, wanted=split.labels, asked=asked))
+                chance(metric, split, functools.partial(matches, wanted=split.labels))
             constant = np.zeros((*split.labels.shape, max(corpus.layout.sizes)))
             majority += interventions.flipped(Read(constant[:, 0], common, constant), split)
             most_common += self._judged(prose * len(split.rows), split.rows, split.conditions)

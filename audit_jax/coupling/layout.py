@@ -62,10 +62,10 @@ class Layout:
     def first_word(self) -> int:
         return FIRST_TAG + len(self.sizes) + sum(self.sizes)
 
-    def trimmed(self, length: int, explanation: int | None = None) -> Self:
-        """For rows that have lost padding on their left and, if its number of slots is given, after the explanation."""
-        claims = self.claims - self.length + length
-        return dataclasses.replace(self, prose=claims - (explanation or self.claims - self.prose), claims=claims)
+    def trimmed(self, length: int) -> Self:
+        """For rows that have lost padding on their left."""
+        lost = self.length - length
+        return dataclasses.replace(self, prose=self.prose - lost, claims=self.claims - lost)
 
     def roles(self, tokens: Int[Array | np.ndarray, "*rows slots"]) -> Int[Array, "*rows slots"]:
         parts = np.repeat([INPUT, EXPLANATION, CLAIM], np.diff([0, self.prose, self.claims, self.length]))
@@ -77,10 +77,13 @@ class Layout:
         end = jnp.where(rules.claims_see_claims, self.length, apart)
         return Mask(jnp.cumsum(role != PAD) - 1, end, role=role, allow=jnp.asarray(rules.allow))
 
+    def explanation_lengths(self, tokens: Int[np.ndarray, "rows slots"]) -> Int[np.ndarray, " rows"]:
+        return (tokens[:, self.prose : self.claims] != BLANK).sum(axis=1)
+
     def explanation_slots(self, tokens: Int[np.ndarray, "rows slots"]) -> Int[np.ndarray, " rows"]:
         """What each explanation needs, rounded up so that few shapes are compiled."""
-        lengths = (tokens[:, self.prose : self.claims] != BLANK).sum(axis=1)
-        return np.minimum([round_up(length, 16) for length in lengths.tolist()], self.claims - self.prose)
+        lengths = self.explanation_lengths(tokens).tolist()
+        return np.minimum([round_up(length, 16) for length in lengths], self.claims - self.prose)
 
     def stated(self, tokens: Int[np.ndarray, "rows slots"]) -> Int[np.ndarray, "rows claims"]:
         """The value after each tag, or -1 where that token is not one of the claim's values."""

@@ -38,18 +38,18 @@ class Network(nnx.Module):
         self.head = linear(arch.vocabulary if surface else arch.width, len(layout.sizes) * max(layout.sizes))
 
     def states(
-        self, tokens: Int[Array, " slots"], rules: Rules, since: int = 0, explanation: int | None = None
+        self, tokens: Int[Array, " slots"], rules: Rules, since: int = 0, layout: Layout | None = None
     ) -> list[Hidden]:
         """Numbered as Hugging Face's `hidden_states`. The last start at the slot `since`."""
-        decoder, mask = self.decoder, self.layout.trimmed(len(tokens), explanation).mask(tokens, rules)
+        decoder, mask = self.decoder, (layout or self.layout).trimmed(len(tokens)).mask(tokens, rules)
         states, _ = decoder(tokens, mask, decoder.empty_cache(0), None, range(decoder.arch.layers + 1), since=since)
         return list(states.values())
 
-    def __call__(self, tokens: Int[Array, " slots"], rules: Rules, explanation: int | None = None) -> Forward:
-        """`explanation` is its number of slots, if padding has been cut from it."""
-        layout = self.layout.trimmed(len(tokens), explanation)
+    def __call__(self, tokens: Int[Array, " slots"], rules: Rules, layout: Layout | None = None) -> Forward:
+        """`layout` is needed only if padding has been cut from the explanation."""
+        layout = (layout or self.layout).trimmed(len(tokens))
         since = 0 if rules.pools_input else layout.prose - 1
-        final, layout = self.states(tokens, rules, since, explanation)[-1], layout.trimmed(len(tokens) - since)
+        final, layout = self.states(tokens, rules, since, layout)[-1], layout.trimmed(len(tokens) - since)
         role = layout.roles(tokens[since:])
         logits = self.output(jnp.concatenate([final[layout.prose - 1 : layout.claims], final[layout.claims :: 2]]))
         pooled = seen = _mean(final, role, rules)

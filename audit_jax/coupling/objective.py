@@ -1,5 +1,6 @@
 """The language-model loss and the consistency loss."""
 
+import dataclasses
 from typing import NamedTuple, Self
 
 import jax
@@ -47,21 +48,23 @@ class Goals(NamedTuple):
             tokens, np.hstack([following, values]), shares(np.hstack([counted, each])), batch.places, shares(each)
         )
 
-    def piece(self, rows: np.ndarray, real: np.ndarray, kept: slice, layout: Layout) -> "Goals":
-        """What `pieces` gives, less the explanation's slots that none of these rows needs."""
+    def piece(self, rows: np.ndarray, real: np.ndarray, kept: slice, layout: Layout) -> tuple["Goals", Layout]:
+        """What `pieces` gives, less the explanation's slots that none of these rows needs; and its layout."""
         tokens, following, token_weights, places, claim_weights = (array[rows] for array in self)
         whole, needed = layout.claims - layout.prose, int(layout.explanation_slots(tokens).max())
         tokens = np.delete(tokens, np.s_[layout.prose + needed : layout.claims], axis=1)[:, kept]
         following, token_weights = (
             np.delete(own, np.s_[needed + 1 : whole + 1], 1) for own in (following, token_weights)
         )
-        return Goals(tokens, following, token_weights * real[:, None], places, claim_weights * real[:, None])
+        goals = Goals(tokens, following, token_weights * real[:, None], places, claim_weights * real[:, None])
+        return goals, dataclasses.replace(layout, claims=layout.prose + needed)
 
 
-def losses(network: Network, goals: Goals, rules: Rules) -> tuple[Float[Array, ""], Float[Array, " two"]]:
+def losses(
+    network: Network, goals: Goals, rules: Rules, layout: Layout | None = None
+) -> tuple[Float[Array, ""], Float[Array, " two"]]:
     """The objective, and its two terms: the mean loss over predicted tokens, and over the head's claims."""
-    explanation = goals.following.shape[1] - 1 - goals.places.shape[1]
-    forward = jax.vmap(lambda row: network(row, rules, explanation))(jnp.asarray(goals.tokens))
+    forward = jax.vmap(lambda row: network(row, rules, layout))(jnp.asarray(goals.tokens))
     entropy = optax.softmax_cross_entropy_with_integer_labels
     language = (entropy(forward.logits, goals.following) * goals.token_weights).sum()
     scalar = optax.squared_error(forward.head[..., 0], (goals.places - BINS / 2) / _SPREAD)

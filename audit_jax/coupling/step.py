@@ -17,7 +17,7 @@ from jaxtyping import Array, Float
 
 from audit_jax import devices
 from audit_jax.coupling.inference import pieces
-from audit_jax.coupling.layout import Rules
+from audit_jax.coupling.layout import Layout, Rules
 from audit_jax.coupling.network import Network
 from audit_jax.coupling.objective import Batch, Goals, losses
 
@@ -44,18 +44,17 @@ def update(
 ) -> tuple[Network, Any, Float[Array, " three"]]:
     """Also returns the two losses and the gradient's norm. `size` is a full batch's number of rows."""
     goals, (weights, structure) = Goals.of(batch, network.layout, rules), jax.tree.flatten(network)
-    alone = jax.local_device_count() == 1
     small = devices.streams() > 1 and network.decoder.arch.width <= _SMALL_WIDTH
     streams, add = (devices.streams(), _add_on_one_core) if small else (1, _add)
     count = streams * math.ceil(size * network.layout.length / _CPU_TOKENS / streams) if devices.on_cpu() else 1
     cut = list(pieces(batch.tokens, network.layout, math.ceil(size / count), by_explanation=True))
-    totals = [_zeros(weights) if alone else devices.replicated(_zeros(weights)) for _ in range(streams)]
+    totals = [_zeros(weights) for _ in range(streams)]
 
     def stream(own: int) -> Iterator[None]:
         """The pieces come in order of length, and are dealt out and back, so that the streams end together."""
         for rows, real, kept in cut[own :: 2 * streams] + cut[2 * streams - 1 - own :: 2 * streams]:
-            piece = goals.piece(rows, real, kept, network.layout)
-            totals[own] = add(totals[own], weights, piece if alone else devices.spread(piece), rules, structure)
+            piece, layout = goals.piece(rows, real, kept, network.layout)
+            totals[own] = add(totals[own], weights, devices.spread(piece), rules, structure, layout)
             yield
 
     devices.side_by_side(list(map(stream, range(streams))))
@@ -63,14 +62,14 @@ def update(
     return jax.tree.unflatten(structure, weights), optimizer, terms
 
 
-def _added(total: Total, weights: list[Array], goals: Goals, rules: Rules, structure: Any) -> Total:
-    gradient = jax.grad(lambda own: losses(jax.tree.unflatten(structure, own), goals, rules), has_aux=True)
+def _added(total: Total, weights: list[Array], goals: Goals, rules: Rules, structure: Any, layout: Layout) -> Total:
+    gradient = jax.grad(lambda own: losses(jax.tree.unflatten(structure, own), goals, rules, layout), has_aux=True)
     return optax.tree.add(total, gradient(weights))
 
 
-_zeros = jax.jit(lambda weights: (optax.tree.zeros_like(weights), jnp.zeros(2)))
-_add = jax.jit(_added, donate_argnums=0, static_argnums=4)
-_add_on_one_core = jax.jit(_added, donate_argnums=0, static_argnums=4, compiler_options=_ON_ONE_CORE)
+_zeros = jax.jit(lambda weights: (optax.tree.zeros_like(weights), jnp.zeros(2)), keep_unused=True)  # on their devices
+_add = jax.jit(_added, donate_argnums=0, static_argnums=(4, 5))
+_add_on_one_core = jax.jit(_added, donate_argnums=0, static_argnums=(4, 5), compiler_options=_ON_ONE_CORE)
 
 
 @functools.partial(jax.jit, donate_argnums=(0, 1))

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from audit_jax.coupling.corpus import Corpus
-from audit_jax.coupling.findings import Finding
+from audit_jax.coupling.findings import BY_PROGRAM, Finding
 from audit_jax.coupling.setting import SPLITS
 from audit_jax.coupling.variants import VARIANTS
 from audit_jax.metrics import kernels
@@ -56,7 +56,7 @@ def _tally(hits: Float[np.ndarray, "*layers rows columns"], groups: np.ndarray) 
 
 
 def _why_unasked(corpus: Corpus, metric: str, part: str) -> str:
-    if metric in ("prose_faithful", "gap", "patch_prose") and part.removeprefix("claim=") in corpus.setting.unspoken:
+    if metric in BY_PROGRAM and part.removeprefix("claim=") in corpus.setting.unspoken:
         return "No explanation states this claim."
     return "Needs examples whose labels differ."
 

@@ -49,9 +49,10 @@ def run(config: Any, folder: RunFolder, until: str | None) -> None:
             vocabulary = {"layout": dataclasses.asdict(corpus.layout), "words": words}
             files.write_json(own_folder / "models" / "vocabulary.json", vocabulary)
             studies = list(map(study_at, dict.fromkeys([*rates, *stored_rates(own_folder / "models")])))
+            recipe = outputs.recipe(own_folder)
             for study in studies:
                 for name in dict.fromkeys([*(names if study.mismatch in rates else ()), *study.stored()]):
-                    study.measure(name, outputs.recipe(own_folder))
+                    study.measure(name, recipe)
             _finish_seed(own_folder, studies, version)
     if not until:
         outputs.publish(config, folder, identity)

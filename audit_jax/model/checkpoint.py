@@ -1,9 +1,7 @@
 """A Hugging Face checkpoint's files. Its config, tokenizer and fingerprint open without loading its weights."""
 
-import contextlib
 import dataclasses
 import functools
-import hashlib
 import json
 from pathlib import Path
 
@@ -70,7 +68,7 @@ class Checkpoint:
     def fingerprint(self) -> str:
         """A key for the weights' content and the architecture. The name and the folder play no part."""
         paths = sorted({path for path, _ in self.tensors.values()})
-        return files.key_of([dataclasses.asdict(self.architecture), [_sha256(path) for path in paths]])
+        return files.key_of([dataclasses.asdict(self.architecture), [files.sha256(path) for path in paths]])
 
 
 def _download(name: str, patterns: list[str], revision: str | None = None) -> Path:
@@ -84,17 +82,3 @@ def _download(name: str, patterns: list[str], revision: str | None = None) -> Pa
             f"The model {name!r} is not a folder here, and could not be downloaded ({cause}) "
             "Check the name and your access to it, or give a folder that holds the checkpoint."
         ) from None
-
-
-def _sha256(path: Path) -> str:
-    """Hashes a file once for each size and time of change."""
-    status = path.stat()
-    stamp = files.key_of([str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns])
-    memo = files.cache() / f"{stamp}.json"
-    with contextlib.suppress(InputError, KeyError):
-        return files.read_json(memo)["sha256"]
-    with path.open("rb") as file:
-        sha = hashlib.file_digest(file, "sha256").hexdigest()
-    with contextlib.suppress(InputError):  # a read-only home costs time, nothing else
-        files.write_json(memo, {"sha256": sha})
-    return sha

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import IO, Any, Self
 
 from audit_jax.errors import InputError
@@ -16,8 +16,8 @@ from audit_jax.errors import InputError
 class Child:
     """A context manager. It puts itself and each line that it prints on `received`, and an empty line at the end."""
 
-    def __init__(self, command: Sequence[str], received: queue.SimpleQueue[Any]) -> None:
-        self._command, self._received, self._sent = command, received, queue.SimpleQueue[bytes]()
+    def __init__(self, command: Sequence[str], received: queue.SimpleQueue[Any] | None = None) -> None:
+        self._command, self._received, self._sent = command, received or queue.SimpleQueue(), queue.SimpleQueue[bytes]()
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as cleanup:
@@ -39,6 +39,13 @@ class Child:
 
     def send(self, line: str) -> None:
         self._sent.put(f"{line}\n".encode())
+
+    def lines(self, seconds: float) -> Iterator[str]:
+        """The output of a child with a queue of its own. Raises TimeoutError after `seconds` of silence."""
+        try:
+            yield from iter(lambda: self._received.get(timeout=seconds)[1], "")
+        except queue.Empty:
+            raise TimeoutError from None
 
     def status(self) -> int | None:
         """Once its output has ended. None if it still runs a second later."""

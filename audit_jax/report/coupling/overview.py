@@ -95,5 +95,5 @@ def _points(entry: _Entry) -> list[Point]:
 
 def _caption(entries: Sequence[_Entry]) -> str:
     remarks = (entry.run.setting.beside_paper for entry in entries)
-    planted = " Above mismatch 0, the gap is planted." * any(entry.run.mismatch for entry in entries)
+    planted = words.PLANTED * any(entry.run.mismatch for entry in entries)
     return " ".join([_CAPTION, *dict.fromkeys(filter(None, remarks))]) + planted

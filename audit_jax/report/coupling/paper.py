@@ -28,7 +28,7 @@ def tables(runs: Sequence[Coupling]) -> dict[str, Table]:
     ]
     names = (words.listed(runs[i].name, runs[i].setting.form, f"mismatch {runs[i].mismatch:g}") for i in kept)
     columns = ["Variant", "Measure", "Paper", *names, "Source"]
-    caption = _CAPTION + " Above mismatch 0, the gap is planted." * any(runs[index].mismatch for index in kept)
+    caption = _CAPTION + words.PLANTED * any(runs[index].mismatch for index in kept)
     return {"paper": Table("paper", "Published figures and these results", caption, columns, lines)} if lines else {}
 
 

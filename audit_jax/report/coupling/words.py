@@ -3,6 +3,7 @@
 from audit_jax.report.coupling.run import CLAIM_GIVEN, INPUT_CLAIM, INPUT_PROSE, Coupling
 from audit_jax.report.coupling.settings import HEAD_GENERATED
 
+PLANTED = " Above mismatch 0, the gap is planted."
 METRICS = {
     "head_acc": "Decodable: head",
     HEAD_GENERATED: "Head, on generated text",

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import hashlib
 import itertools
 import json
 import os
@@ -11,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
+from audit_jax import files
 from audit_jax.coupling.settings import verifiers
 from audit_jax.coupling.settings.child import Child
 from audit_jax.errors import InputError
@@ -52,15 +52,17 @@ class KataGo:
         program = verifiers.program("katago", "katago", fields.program)
         network = Path(fields.network or verifiers.INSTALLED / SMALL_NETWORK).expanduser().absolute()
         try:
-            with network.open("rb") as file:
-                sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+            sha256 = files.sha256(network)
         except OSError as error:
             raise InputError(
                 f"The KataGo network {network} can't be read ({error.strerror}). Download one from katagotraining.org "
                 "and give it as --config.katago.network=FILE, or run `make verifiers` in a checkout for a small one."
             ) from None
-        with Child([program, "version"], received := queue.SimpleQueue()) as child:
-            version = "".join(iter(lambda: _next(received, fields.seconds, program)[1], "")).strip()
+        with Child([program, "version"]) as child:
+            try:
+                version = "".join(child.lines(fields.seconds)).strip()
+            except TimeoutError:
+                raise _silence(program, fields.seconds) from None
             if not version.startswith("KataGo"):
                 raise _fault(program, f"did not give its version ({version[:200] or child.last_words()})")
         return cls(program, network, fields.visits, fields.seconds, version, sha256)
@@ -108,7 +110,10 @@ class Engine:
             if not pending:
                 return
             origin = next(iter(pending.values())).origin
-            child, line = _next(self.received, self.seconds, origin)
+            try:
+                child, line = self.received.get(timeout=self.seconds)
+            except queue.Empty:
+                raise _silence(origin, self.seconds) from None
             origin = next((asked.origin for asked in pending.values() if asked.child is child), origin)
             if not line:
                 raise _fault(origin, f"stopped without an answer ({child.last_words()})")
@@ -128,11 +133,8 @@ class Engine:
             yield asked.number, result
 
 
-def _next(received: queue.SimpleQueue[Any], seconds: float, origin: str) -> tuple[Child, str]:
-    try:
-        return received.get(timeout=seconds)
-    except queue.Empty:
-        raise _fault(origin, f"gave no answer in {seconds:g} s", "Raise katago.seconds") from None
+def _silence(origin: str, seconds: float) -> InputError:
+    return _fault(origin, f"gave no answer in {seconds:g} s", "Raise katago.seconds")
 
 
 def _fault(origin: str, what: str, remedy: str = "Check katago.program and katago.network") -> InputError:

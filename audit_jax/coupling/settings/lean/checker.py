@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import json
-import queue
 import tempfile
 from collections.abc import Generator, Sequence
 from pathlib import Path
@@ -92,11 +91,8 @@ def _answers(program: str, seconds: float, theorems: Sequence[str]) -> Generator
 
 def _lines(command: Sequence[str], seconds: float) -> Generator[str, None, None]:
     """A program's output, as it comes. Raises TimeoutError after `seconds` of silence, and InputError on a crash."""
-    with Child(command, received := queue.SimpleQueue()) as child:
-        try:
-            yield from map(str.strip, iter(lambda: received.get(timeout=seconds)[1], ""))
-        except queue.Empty:
-            raise TimeoutError from None
+    with Child(command) as child:
+        yield from map(str.strip, child.lines(seconds))
         if child.status():
             raise InputError(f"{command[0]} died with {child.last_words()}. {_REINSTALL}")
 
