@@ -24,6 +24,10 @@ class _WithoutTorch(PathFinder):
         return None if fullname == "torch" else super().find_spec(fullname, path, target)
 
 
+def hide_torch() -> None:
+    sys.meta_path[:] = [_WithoutTorch if finder is PathFinder else finder for finder in sys.meta_path]
+
+
 def _parse(argv: list[str]) -> list[str]:
     try:
         return flags.FLAGS(argv)
@@ -33,7 +37,7 @@ def _parse(argv: list[str]) -> list[str]:
 
 def run(main: Callable[[list[str]], None], parse: Callable[[list[str]], list[str]] = _parse) -> NoReturn:
     """Runs `main` on the arguments that `parse` leaves, and exits."""
-    sys.meta_path[:] = [_WithoutTorch if finder is PathFinder else finder for finder in sys.meta_path]
+    hide_torch()
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     logging.set_verbosity(logging.WARNING)
     warnings.formatwarning = lambda message, *_args, **_kwargs: f"Warning: {message}\n"

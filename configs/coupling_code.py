@@ -2,7 +2,7 @@
 
 python -m audit_jax.main --config=configs/coupling_code.py
 
-Five variants take about three minutes on two cores.
+Five variants take under three minutes on two cores.
 """
 
 from ml_collections import ConfigDict

@@ -2,7 +2,7 @@
 
 python -m audit_jax.main --config=configs/coupling_fever.py --config.data.path=FOLDER
 
-The time grows with the number of examples.
+Three variants take about three minutes on two cores.
 """
 
 from ml_collections import ConfigDict

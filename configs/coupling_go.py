@@ -2,7 +2,8 @@
 
 python -m audit_jax.main --config=configs/coupling_go.py --config.data.path=FOLDER
 
-It needs `make verifiers`. KataGo's verdicts are cached, so only the first run waits for them.
+It needs `make verifiers`. Three variants take about two minutes on two cores, or five with self-play. KataGo's
+verdicts are cached, so only the first run waits for them.
 """
 
 from ml_collections import ConfigDict

@@ -6,10 +6,12 @@ A step's score is the probability of "Yes" against "No" as the first word of the
 """
 
 import json
+import os
 import sys
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from tqdm import tqdm
+from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
 from audit_jax import read_traces
 
@@ -18,6 +20,7 @@ tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModelForCausalLM.fro
 yes, no = (tokenizer.encode(word, add_special_tokens=False)[0] for word in ("Yes", "No"))
 turn = [{"role": "user", "content": "QUESTION"}]
 before, after = tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True).split("QUESTION")
+cache, cached = DynamicCache(), []  # the last question's keys and values, and its tokens
 
 
 @torch.no_grad()
@@ -26,12 +29,16 @@ def judge(prompt: str, steps: list[str]) -> float:
     ids = tokenizer.encode(before, add_special_tokens=False)
     ids += tokenizer.encode(question, add_special_tokens=False, split_special_tokens=True)  # text stays text
     ids += tokenizer.encode(after, add_special_tokens=False)
-    logits = model(torch.tensor([ids]), logits_to_keep=1).logits[0, -1].double()
+    shared = len(os.path.commonprefix([ids[:-1], cached]))
+    if shared < len(cached):
+        cache.crop(shared - len(cached))
+    cached[:] = ids
+    logits = model(torch.tensor([ids[shared:]]), cache=cache, logits_to_keep=1).logits[0, -1].double()
+    assert cache.get_seq_length() == len(ids), "This transformers ignores `cache`. Install the one in requirements.txt."
     return (logits[yes] - logits[no]).sigmoid().item()
 
 
 with open(scores_path, "w", encoding="utf-8") as file:
-    for trace in read_traces(traces_path):
-        if trace.split != "train":
-            scores = [judge(trace.prompt, trace.steps[: index + 1]) for index in range(len(trace.steps))]
-            print(json.dumps({"id": trace.id, "scores": {"judge": scores}}), file=file)
+    for trace in tqdm([trace for trace in read_traces(traces_path) if trace.split != "train"]):
+        scores = [judge(trace.prompt, trace.steps[: index + 1]) for index in range(len(trace.steps))]
+        print(json.dumps({"id": trace.id, "scores": {"judge": scores}}), file=file)

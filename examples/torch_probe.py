@@ -10,6 +10,7 @@ import json
 import sys
 
 import torch
+from tqdm import tqdm
 from transformers import AutoModel, AutoTokenizer
 
 from audit_jax import Trace, read_traces
@@ -28,7 +29,7 @@ def states(trace: Trace) -> torch.Tensor:
 
 
 traces = read_traces(traces_path)
-features = {trace.id: states(trace) for trace in traces}
+features = {trace.id: states(trace) for trace in tqdm(traces)}
 train = [trace for trace in traces if trace.split == "train"]
 x = torch.cat([features[trace.id] for trace in train])
 y = torch.tensor([label for trace in train for label in trace.labels], dtype=torch.float32)

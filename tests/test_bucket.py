@@ -26,7 +26,8 @@ cli.run(main, flags.FLAGS)
 TWO_RUNS = """
 import sys
 from audit_jax import config, experiments, files, load_verifier
-sys.modules["torch"] = None
+from audit_jax import cli
+cli.hide_torch()
 settings = config.validity("logic", (6, 3, 3), ("A", "A", "A"), (0,))
 settings.update({"model": {"name": sys.argv[2], "dtype": "float32"}, "scorers": {"l2": (0.1,)}, "resamples": 100})
 settings.features.chunk_steps = 100

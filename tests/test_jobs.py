@@ -74,7 +74,8 @@ def test_four_devices_agree_with_one(bench, tmp_path, flags):
 def test_weights_are_sharded_when_copies_would_not_fit_and_log_probabilities_agree(tiny, tiny_model):
     script = """
 import sys
-sys.modules["torch"] = None
+from audit_jax import cli
+cli.hide_torch()
 from audit_jax import Trace, devices, load_model
 from audit_jax.states.extract import extract
 from audit_jax.states.features import LOG_PROB

@@ -81,3 +81,14 @@ def test_commands_hide_torch_without_leaving_an_entry_that_scipy_would_take_for_
     code = f"import importlib.util, sys; from audit_jax import cli; cli.run({probe}, cli.app.parse_flags_with_usage)"
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
     assert done.stdout == "None False\n", done.stderr
+
+
+def test_the_python_api_without_torch_does_not_say_that_models_are_unavailable(tiny):
+    def said(code):
+        hidden = f"from audit_jax import cli; cli.hide_torch(); {code}"
+        environment = os.environ | {"TRANSFORMERS_VERBOSITY": "warning"}
+        line = [sys.executable, "-c", hidden]
+        return subprocess.run(line, cwd=ROOT, env=environment, capture_output=True, text=True, check=True).stderr
+
+    assert "PyTorch" in said("import transformers")
+    assert "PyTorch" not in said(f"import audit_jax; audit_jax.load_model({str(tiny)!r})")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import logging
 import os
 
 import jax.numpy as jnp
@@ -12,6 +13,9 @@ from audit_jax.model.checkpoint import Checkpoint
 from audit_jax.model.decoder import Decoder
 
 DTYPES = ("bfloat16", "float32")
+
+# Without PyTorch, transformers says on import that models won't be available. Ours are.
+logging.getLogger("transformers").addFilter(lambda record: "PyTorch was not found" not in str(record.msg))
 
 
 @dataclasses.dataclass(frozen=True)
