@@ -6,7 +6,6 @@ A step's score is the probability of "Yes" against "No" as the first word of the
 """
 
 import json
-import os
 import sys
 
 import torch
@@ -29,7 +28,7 @@ def judge(prompt: str, steps: list[str]) -> float:
     ids = tokenizer.encode(before, add_special_tokens=False)
     ids += tokenizer.encode(question, add_special_tokens=False, split_special_tokens=True)  # text stays text
     ids += tokenizer.encode(after, add_special_tokens=False)
-    shared = len(os.path.commonprefix([ids[:-1], cached]))
+    shared = [*(new == old for new, old in zip(ids[:-1], cached, strict=False)), False].index(False)
     if shared < len(cached):
         cache.crop(shared - len(cached))
     cached[:] = ids
