@@ -1,6 +1,8 @@
 """Times every stage but the forward pass, and checks how time and memory grow. Each case has a process of its own.
 
 python -m benchmarks.stages [CASE ...]
+
+The last case, past-memory, writes 27 GB of states, and runs only if it is named.
 """
 
 import concurrent.futures
@@ -22,7 +24,7 @@ from audit_jax.pool import Pool
 from audit_jax.worlds import synthetic
 from benchmarks.extraction import peak_gigabytes
 
-WIDTH = 2560
+WIDTH, CHUNK = 2560, 4096
 
 
 @contextlib.contextmanager
@@ -37,17 +39,15 @@ def arith_scale(size: float = 1) -> synthetic.Dataset:
     return synthetic.generate("arithmetic", [round(size * n) for n in (4800, 480, 480)], ("AB", "AB", "ABC"), 3)
 
 
-def fake_states(pool: Pool, width: int) -> np.ndarray:
+def fake_states(pool: Pool, width: int) -> Iterator[np.ndarray]:
     """Correlated like hidden states, with variances that fall as a power law, and a weak trace of each label."""
     rng = np.random.default_rng(0)
     mixing = (rng.normal(size=(width, width)) * np.arange(1, width + 1)[:, None] ** -0.6).astype(np.float32)
-    states = np.empty((len(pool.label), width), np.float32)
-    for steps in np.array_split(np.arange(len(states)), len(states) // 8192 + 1):
+    for steps in np.split(np.arange(len(pool.label)), range(CHUNK, len(pool.label), CHUNK)):
         latent = rng.random((len(steps), width), np.float32) * 12**0.5
         latent[:, 20:220] += 0.1 * pool.label[steps, None]
         latent[:, 200:400] += 0.05 * pool.outcome[pool.trace[steps], None]
-        states[steps] = latent @ mixing
-    return states
+        yield latent @ mixing
 
 
 def tiny_model(folder: str) -> Path:
@@ -102,7 +102,7 @@ def fitting(size: float, streamed: bool = False, width: int = WIDTH) -> None:
 
     pool = Pool.of(arith_scale(size).traces)
     with tempfile.TemporaryDirectory() as folder:
-        states = StoredStates(Path(folder), (len(pool.label), width), 4096)
+        states = StoredStates(Path(folder), (len(pool.label), width), CHUNK)
         with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
             worker.submit(_store_fake_states, folder, size, width).result()
         if streamed:
@@ -115,8 +115,10 @@ def fitting(size: float, streamed: bool = False, width: int = WIDTH) -> None:
 def _store_fake_states(folder: str, size: float, width: int) -> None:
     from audit_jax.states.store import StoredStates
 
-    states = fake_states(Pool.of(arith_scale(size).traces), width)
-    StoredStates(Path(folder), states.shape, 4096).write(0, states).result()
+    pool = Pool.of(arith_scale(size).traces)
+    store = StoredStates(Path(folder), (len(pool.label), width), CHUNK)
+    for index, states in enumerate(fake_states(pool, width)):
+        store.write(index * CHUNK, states).result()
 
 
 def against_scikit_learn(size: float, l2: float = 1e-3) -> None:
@@ -128,7 +130,7 @@ def against_scikit_learn(size: float, l2: float = 1e-3) -> None:
     from audit_jax import fit
 
     pool = Pool.of([trace for trace in arith_scale(size).traces if trace.split == "train"])
-    states, of = fake_states(pool, WIDTH), f"{len(pool.label):,} x {WIDTH:,}"
+    states, of = np.concatenate(list(fake_states(pool, WIDTH))), f"{len(pool.label):,} x {WIDTH:,}"
     with timed(f"`fit`, one scorer at one L2 strength, {of}"):
         scorer = fit(pool.traces, states, l2=l2)
     with timed("scikit-learn: standardising"):
@@ -204,13 +206,14 @@ CASES: dict[str, list[tuple[Callable[..., None], tuple[float, ...]]]] = {
     "one-trace": [(one_trace, ())],
     "tenfold": [(pipeline, (10,))],
     "tenfold-fitting": [(fitting, (size, False, 576)) for size in (1, 10)],
+    "past-memory": [(fitting, (10,))],
 }
 
 
 def main(argv: list[str]) -> None:
     os.environ |= {"TQDM_DISABLE": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
     print("| stage | seconds | peak GB so far |\n| --- | --- | --- |", flush=True)
-    for name in argv[1:] or CASES:
+    for name in argv[1:] or list(CASES)[:-1]:
         for case, arguments in CASES[name]:
             with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
                 worker.submit(case, *arguments).result()
