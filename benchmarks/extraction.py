@@ -128,8 +128,8 @@ def _matrix_rate(model: str, dtype: str) -> float:
     import jax
 
     from audit_jax.devices import on_cpu
-    from audit_jax.model.attention import product
     from audit_jax.model.checkpoint import Checkpoint
+    from audit_jax.model.products import product
 
     arch, rows, times = Checkpoint(model).architecture, 1024 if on_cpu() else 16384, []
     x, w = (jax.random.normal(jax.random.key(0), (size, arch.width), dtype) for size in (rows, arch.hidden))

@@ -10,6 +10,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from audit_jax.model.products import product
+
 # The most attention logits held at once. On a CPU, more than this leaves the cache and costs page faults.
 _LOGITS = {"cpu": 2**21}
 _LOGITS_ELSEWHERE = 2**28
@@ -112,15 +114,6 @@ def fused(
     """cuDNN's flash attention on a GPU, and JAX's statement of the same arithmetic elsewhere."""
     implementation = "cudnn" if jax.default_backend() == "gpu" else "xla"
     return jax.nn.dot_product_attention(q, k, v, mask=visible[:, None], scale=1.0, implementation=implementation)
-
-
-def product(subscripts: str, a: Array, b: Array) -> Array:
-    """An einsum that accumulates in float32, and never drops float32 inputs to TF32 or bfloat16."""
-    return jnp.einsum(subscripts, a, b, precision=precision_of(a.dtype), preferred_element_type=jnp.float32)
-
-
-def precision_of(dtype: jax.typing.DTypeLike) -> jax.lax.Precision | None:
-    return jax.lax.Precision.HIGHEST if jnp.dtype(dtype) == jnp.float32 else None
 
 
 def _cudnn_suits(q: Array) -> bool:

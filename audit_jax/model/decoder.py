@@ -10,7 +10,8 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
 from audit_jax.model.architecture import Architecture
-from audit_jax.model.attention import Mask, attend, precision_of
+from audit_jax.model.attention import Mask, attend
+from audit_jax.model.products import dot_general, precision_of
 from audit_jax.model.rotary import Angles, rotate
 
 Hidden = Float[Array, "tokens width"]
@@ -41,6 +42,7 @@ class Layer(nnx.Module):
             dtype=dtype,
             param_dtype=dtype,
             precision=precision_of(dtype),
+            dot_general=dot_general,
             preferred_element_type=jnp.float32,
             rngs=rngs,
         )

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float
 
 from audit_jax import devices
 from audit_jax.errors import InputError
-from audit_jax.model.attention import product
+from audit_jax.model.products import product
 
 BLOCK = 4096
 _COVARIANCE_ROWS = 32768  # the covariance only speeds up the fit, so a sample of the blocks serves
