@@ -12,9 +12,20 @@ if TYPE_CHECKING:
     from audit_jax.scorers.fit import fit
     from audit_jax.states.extract import step_states
     from audit_jax.verifier import load_verifier
+    from audit_jax.worlds.natural import make_edits
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Trace", "audit", "fit", "load_model", "load_verifier", "read_traces", "step_states"]
+__all__ = [
+    "InputError",
+    "Trace",
+    "audit",
+    "fit",
+    "load_model",
+    "load_verifier",
+    "make_edits",
+    "read_traces",
+    "step_states",
+]
 
 _HOMES = {
     "InputError": "errors",
@@ -23,6 +34,7 @@ _HOMES = {
     "fit": "scorers.fit",
     "load_model": "model",
     "load_verifier": "verifier",
+    "make_edits": "worlds.natural",
     "read_traces": "formats",
     "step_states": "states.extract",
 }

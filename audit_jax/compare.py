@@ -3,12 +3,14 @@
 python -m audit_jax.compare RUN [RUN ...] --output=DIR
 """
 
+import functools
 from pathlib import Path
 
 from absl import flags
 
 from audit_jax import cli, files
 from audit_jax.errors import InputError
+from audit_jax.experiments import pairing
 from audit_jax.report import page
 
 _OUTPUT = flags.DEFINE_string("output", None, "The folder for report.html, figures/ and tables/. Not a run folder.")
@@ -20,7 +22,8 @@ def main(argv: list[str]) -> None:
         raise InputError("Give run folders and a place for the page, as in: runs/a runs/b --output=comparison")
     output = files.path_of(_OUTPUT.value)
     _require_free(output)
-    page.write([files.path_of(run) for run in argv[1:]], output)
+    folders = [files.path_of(run) for run in argv[1:]]
+    page.write(folders, output, functools.partial(pairing.differences, folders))
     print(f"Wrote {output / page.PAGE}")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ml_collections import ConfigDict
+from ml_collections.config_dict import placeholder
 
 from audit_jax.coupling.variants import VARIANTS
 from audit_jax.errors import InputError
@@ -12,6 +13,7 @@ from audit_jax.errors import InputError
 PAPER_MODEL = "Qwen/Qwen3-4B-Instruct-2507"
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MAX_PAIRS = 100_000
+AUDITS = ("validity", "world", "traces", "external")  # the experiments that end in verdicts
 
 _EXAMPLES = {"examples": (3000, 300, 400)}
 _SOURCES: dict[str, dict[str, Any]] = {
@@ -30,13 +32,22 @@ _VERIFIERS: dict[str, dict[str, Any]] = {
 
 def validity(domain: str, pairs: tuple[int, ...], renderers: tuple[str, ...], seeds: tuple[int, ...]) -> Any:
     """The audit on generated worlds. `pairs` and `renderers` each give train, val and test."""
-    data = {"domain": domain, "pairs": pairs, "renderers": renderers}
+    data = {"domain": domain, "pairs": pairs, "renderers": renderers, "edits": True}
     return _locked(experiment="validity", data=data, **_probing(), **_auditing(seeds))
 
 
 def gsm8k() -> Any:
-    data = {"domain": "gsm8k", "path": "", "pairs": ()}
+    data = {"domain": "gsm8k", "path": "", "pairs": (), "edits": True}
     return _locked(experiment="validity", data=data, **_probing(), **_auditing((0,)))
+
+
+def world() -> Any:
+    data = {"path": "", "pairs": (200, 50, 50), "edits": True}
+    return _locked(experiment="world", data=data, **_probing(), **_auditing((0,)))
+
+
+def edits() -> Any:
+    return _locked(experiment="edits", data={"path": "", "format": ""}, seeds=(0,))
 
 
 def traces() -> Any:
@@ -90,7 +101,7 @@ def _probing() -> dict[str, Any]:
 
 
 def _auditing(seeds: tuple[int, ...]) -> dict[str, Any]:
-    return {"seeds": seeds, "semantics": "local_validity", "resamples": 1000}
+    return {"seeds": seeds, "semantics": "local_validity", "resamples": 1000, "threshold": placeholder(float)}
 
 
 def _locked(**fields: Any) -> ConfigDict:
@@ -113,7 +124,7 @@ def validate(config: Any) -> None:
             raise InputError(f"The setting {setting} has fields that this config lacks. Use coupling_{setting}.py.")
         if setting == "go":
             del rules["data.path"]  # without it, the games are self-play
-    if config.experiment in ("external", "score"):
+    if config.experiment in ("external", "score", "edits"):
         rules["seeds"] = (lambda seeds: len(seeds) == 1 and _whole(seeds[0], 0, 2**31), "one seed, such as (0,)")
     for field, value in given.items():
         if field in rules and not rules[field][0](value):
@@ -147,7 +158,7 @@ def _is_renderers(value: Any) -> bool:
 
 _SECONDS: Rule = (lambda seconds: 0 < seconds <= 86_400, "a positive number up to 86,400")
 _RULES: dict[str, Rule] = {
-    "experiment": _one_of("validity", "traces", "external", "score", "coupling"),
+    "experiment": _one_of("validity", "world", "traces", "edits", "external", "score", "coupling"),
     "seeds": (
         lambda seeds: all(_whole(seed, 0, 2**31) for seed in seeds) and 0 < len(seeds) == len(set(seeds)),
         "distinct whole numbers from 0, such as (0, 1, 2)",
@@ -204,5 +215,6 @@ _RULES: dict[str, Rule] = {
     "katago.seconds": _SECONDS,
     "katago.visits": (lambda visits: _whole(visits, 2, 100_000), "from 2 to 100,000"),
     "semantics": _one_of("local_validity", "first_error"),
+    "threshold": (lambda value: value is None or math.isfinite(value), "a finite number, or None to have it chosen"),
     "resamples": (lambda count: _whole(count, 100, 100_000), "from 100 to 100,000"),
 }

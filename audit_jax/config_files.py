@@ -9,13 +9,17 @@ _PACKAGE = Path(__file__).resolve().parent
 _PACKAGED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
 
+def packaged() -> list[Path]:
+    return sorted(_PACKAGED.glob("*.py"))
+
+
 def locate(path: str) -> Path:
     """The file at `path` if there is one, and otherwise the package's own configs/NAME.py."""
     given = Path(path)
     if given.is_file():
         return given
-    packaged = {Path("configs", file.name): file for file in sorted(_PACKAGED.glob("*.py"))}
-    if given not in packaged:
-        names = ", ".join(name.stem for name in packaged)
+    own = {Path("configs", file.name): file for file in packaged()}
+    if given not in own:
+        names = ", ".join(name.stem for name in own)
         raise InputError(f"The config file {path} does not exist. Give your own file, or configs/NAME.py for: {names}.")
-    return packaged[given]
+    return own[given]

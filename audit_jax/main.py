@@ -1,9 +1,11 @@
 """Runs one experiment.
 
 python -m audit_jax.main --config=configs/quickstart.py [--workdir=DIR] [--until=data|states] [--config.FIELD=VALUE]
+    [--tables] [--require=FAULT,FAULT]
 """
 
 import runpy
+import sys
 from pathlib import Path
 
 from absl import flags
@@ -11,12 +13,15 @@ from ml_collections import ConfigDict, config_flags
 
 from audit_jax import cli, config, config_files, files, hosts
 from audit_jax.errors import InputError
+from audit_jax.summary import requirements
 
-_SHARED_AMONG_HOSTS, _PER_HOST = ("validity", "traces"), "features.row_tokens"
+_SHARED_AMONG_HOSTS, _PER_HOST = ("validity", "world", "traces"), "features.row_tokens"
 
 _CONFIG = config_flags.DEFINE_config_file("config", None, "The experiment's config file.", lock_config=True)
 _WORKDIR = flags.DEFINE_string("workdir", None, "The run folder. By default runs/<config name>.")
 _UNTIL = flags.DEFINE_enum("until", None, ["data", "states"], "Stop once the traces, or their states, are stored.")
+_TABLES = flags.DEFINE_bool("tables", False, "Print an audit's full tables before its fault profile.")
+_REQUIRE = flags.DEFINE_list("require", None, "Exit with status 1 unless every scorer catches these faults.")
 _SHARD_WEIGHTS = flags.DEFINE_bool("shard_weights", False, "Shard the weights even if they fit on one device.")
 _COORDINATOR = flags.DEFINE_string("coordinator", None, "With several hosts: HOST:PORT, where host 0 listens.")
 _HOSTS = flags.DEFINE_integer("hosts", None, "With several hosts: how many there are.")
@@ -32,6 +37,7 @@ def main(argv: list[str]) -> None:
         raise InputError(f"Unexpected argument {argv[1]!r}. Write options as --name=value, and quote tuples.")
     _split_words(_CONFIG.value)
     config.validate(_CONFIG.value)
+    _require_sound_requirements(_CONFIG.value.experiment)
     name = Path(config_flags.get_config_filename(flags.FLAGS["config"])).stem
     workdir = files.path_of(_WORKDIR.value or f"runs/{name}")
     cluster = hosts.options(_COORDINATOR.value, _HOSTS.value, _HOST.value, _CLUSTER.value)
@@ -46,7 +52,25 @@ def main(argv: list[str]) -> None:
         from audit_jax import devices, experiments  # after validation: JAX takes seconds to import
 
         devices.shard_weights = _SHARD_WEIGHTS.value
-        experiments.run(_CONFIG.value, workdir, _UNTIL.value)
+        results = experiments.run(_CONFIG.value, workdir, _UNTIL.value)
+    if results is None:
+        return
+    if _TABLES.value and results.verdicts:
+        print(results.tables(), end="\n\n")
+    print(f"{results}\nWrote {workdir / 'results.json'} and {workdir / 'report.html'}", flush=True)
+    if _REQUIRE.value and (unmet := list(requirements.unmet(results, _REQUIRE.value))):
+        print("\n".join(f"Required, and not met: {sentence}" for sentence in unmet), file=sys.stderr)
+        sys.exit(1)
+
+
+def _require_sound_requirements(experiment: str) -> None:
+    """A requirement that nothing would check must not pass."""
+    if _REQUIRE.value is None:
+        return
+    if not _REQUIRE.value or _UNTIL.value or experiment not in config.AUDITS:
+        raise InputError("--require needs at least one fault, such as premise, and an audit that runs to its end.")
+    if experiment == "validity":  # users' data may name faults of their own
+        requirements.require_known(_REQUIRE.value)
 
 
 def _split_words(settings: object) -> None:

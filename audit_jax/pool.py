@@ -1,6 +1,7 @@
 """The canonical step pool: traces as flat arrays, with the strict flips among their steps."""
 
 import dataclasses
+import functools
 import hashlib
 import itertools
 from collections import defaultdict
@@ -12,6 +13,7 @@ from jaxtyping import Bool, Int
 
 from audit_jax.errors import InputError
 from audit_jax.records import Trace
+from audit_jax.twins import Twin, twins_of
 
 UNKNOWN = -1
 MAX_FLIPS = 10_000_000
@@ -27,11 +29,12 @@ class Pool:
     outcome: Int[np.ndarray, " traces"]
     split: np.ndarray
     renderer: np.ndarray
+    edited: Bool[np.ndarray, " traces"]  # twins, and the traces that exist only as their originals
     trace: Int[np.ndarray, " steps"]
     position: Int[np.ndarray, " steps"]
     slot: Int[np.ndarray, " steps"]
     label: Int[np.ndarray, " steps"]
-    flips: Int[np.ndarray, "flips 2"]  # the valid step, then its invalid twin
+    flips: Int[np.ndarray, "flips 2"]  # the valid step, then the invalid one. Edited traces have none
 
     @classmethod
     def of(cls, traces: Sequence[Trace]) -> Self:
@@ -42,7 +45,8 @@ class Pool:
         labels = (label for trace in traces for label in trace.labels or [None] * len(trace.steps))
         label = np.array([UNKNOWN if label is None else label for label in labels], np.int8)
         slot = codes(slot for trace in traces for slot in trace.slots or map(str, range(len(trace.steps))))
-        group = codes(map(group_of, traces))
+        group = codes(trace.in_group for trace in traces)
+        edited = np.array([trace.edit is not None for trace in traces])
         return cls(
             traces=traces,
             offsets=offsets,
@@ -50,11 +54,12 @@ class Pool:
             outcome=np.array([UNKNOWN if trace.outcome is None else trace.outcome for trace in traces], np.int8),
             split=np.array([trace.split or "" for trace in traces]),
             renderer=np.array([trace.renderer or "" for trace in traces], object),
+            edited=edited,
             trace=owner,
             position=np.arange(len(owner)) - offsets[owner],
             slot=slot,
             label=label,
-            flips=_flips(traces, owner, group, slot, label),
+            flips=_flips(traces, owner, group, slot, np.where(edited[owner], UNKNOWN, label)),
         )
 
     @property
@@ -71,11 +76,25 @@ class Pool:
         lengths = np.diff(self.offsets)
         return np.minimum.reduceat(np.where(self.label == 0, self.position, lengths[self.trace]), self.offsets[:-1])
 
+    @functools.cached_property
+    def twins(self) -> list[Twin]:
+        return twins_of(self.traces)
+
+    @functools.cached_property
+    def ordinary(self) -> Self:
+        """The traces with no edit, which alone count in the paper's metrics and in fitting its scorers."""
+        return self.select(~self.edited) if self.edited.any() else self
+
+    @property
+    def is_test(self) -> Bool[np.ndarray, " traces"]:
+        """Without splits, every trace is measured."""
+        return np.isin(self.split, ("test", ""))
+
     def steps_in(self, *splits: str) -> Bool[np.ndarray, " steps"]:
         return np.isin(self.split, splits)[self.trace]
 
     def select(self, traces: Bool[np.ndarray, " traces"]) -> Self:
-        """The pool of some whole groups, numbered afresh."""
+        """The pool of some traces, numbered afresh. They must include both steps of a flip, or neither."""
         steps, lengths = traces[self.trace], np.diff(self.offsets)[traces]
         return type(self)(
             traces=list(itertools.compress(self.traces, traces)),
@@ -84,6 +103,7 @@ class Pool:
             outcome=self.outcome[traces],
             split=self.split[traces],
             renderer=self.renderer[traces],
+            edited=self.edited[traces],
             trace=np.repeat(np.arange(len(lengths)), lengths),
             position=self.position[steps],
             slot=self.slot[steps],
@@ -100,13 +120,9 @@ class Pool:
         return np.split(values, self.offsets[1:-1])
 
 
-def group_of(trace: Trace) -> str:
-    return trace.prompt if trace.group is None else trace.group
-
-
 def folds_of(traces: Sequence[Trace], count: int, seed: int = 0) -> Int[np.ndarray, " traces"]:
     """Deals whole groups into folds of near-equal size. The order of the traces plays no part."""
-    names = [group_of(trace) for trace in traces]
+    names = [trace.in_group for trace in traces]
     order = np.argsort([hashlib.sha256(f"{seed} {name}".encode()).hexdigest() for name in dict.fromkeys(names)])
     return (np.argsort(order) % count)[codes(names)]
 
@@ -118,9 +134,10 @@ def codes(values: Iterable[Hashable]) -> Int[np.ndarray, " values"]:
 
 
 def require_consistent(traces: Sequence[Trace]) -> None:
-    """Refuses an empty list, a repeated id, a group in two splits, and splits given for only some traces."""
+    """Refuses an empty list, a repeated id, a group in two splits, splits on only some traces, and a stray twin."""
     if not isinstance(traces, Sequence) or not traces or not all(isinstance(trace, Trace) for trace in traces):
         raise InputError("Give a list of at least one Trace.")
+    twins_of(traces)
     ids: dict[str, int] = {}
     groups: dict[str, int] = {}
 
@@ -135,10 +152,10 @@ def require_consistent(traces: Sequence[Trace]) -> None:
                 f"{trace.name(index)} has {'no' if trace.split is None else 'a'} split, unlike the trace at "
                 f"{place(0)}. Give every trace a split, or none."
             )
-        first = groups.setdefault(group_of(trace), index)
+        first = groups.setdefault(trace.in_group, index)
         if traces[first].split != trace.split:
             raise InputError(
-                f"{trace.name(index)} is in {trace.split}, but its group {group_of(trace)!r:.60} is in "
+                f"{trace.name(index)} is in {trace.split}, but its group {trace.in_group!r:.60} is in "
                 f"{traces[first].split} at {place(first)}. Keep each group in one split."
             )
 

@@ -24,6 +24,9 @@ class Trace:
         split: "train", "val" or "test".
         group: the unit that splits and the bootstrap keep whole. By default the prompt.
         slots: per step, its place in the schema. By default its position.
+        edit: the one way in which this trace, a twin, differs from its original; or "none" for a trace that exists
+            only to be an original. A trace with an edit counts in the fault profile, and in nothing else.
+        original: the id of the trace that a twin was made from.
         origin: where the trace was read, such as "traces.jsonl, line 41". Used in messages only.
     """
 
@@ -37,6 +40,8 @@ class Trace:
     slots: Sequence[str] | None = None
     renderer: str | None = None
     kind: str | None = None
+    edit: str | None = None
+    original: str | None = None
     origin: str | None = dataclasses.field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -54,7 +59,9 @@ class Trace:
         for number, step in enumerate(steps, 1):
             _text(step, f"step {number}")
         fields: dict[str, Any] = {"steps": steps, "outcome": _bit(self.outcome, "the outcome")}
-        for field in ("id", "group", "renderer", "kind"):
+        if self.original is not None and self.edit is None:
+            raise InputError("there is an 'original' but no 'edit'. Name a twin's edit, or rename the field.")
+        for field in ("id", "group", "renderer", "kind", "edit", "original"):
             if getattr(self, field) is not None:
                 fields[field] = _name(getattr(self, field), field)
         if self.labels is not None:
@@ -73,6 +80,10 @@ class Trace:
             if fields["split"] is None:
                 raise InputError(f"the split is {self.split!r:.40}. Use train, val or test.")
         return fields
+
+    @property
+    def in_group(self) -> str:
+        return self.prompt if self.group is None else self.group
 
     def name(self, index: int) -> str:
         """How a message refers to this trace, given its place in its list."""

@@ -1,29 +1,15 @@
-"""The contents of results.json, and the same as a table."""
+"""The contents of results.json."""
 
 import dataclasses
-import re
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NotRequired, Self, TypedDict
 
-from tabulate import tabulate
-
 from audit_jax import files
+from audit_jax.catalog.grades import UNDECIDED
+from audit_jax.summary import tables, terminal
 
-CONTROLS = ("text_only", "position_only", "slot_only", "shuffled_labels", "log_prob", "never_flag", "outcome_oracle")
-TRACKS, READOUT, UNDECIDED = "tracks local validity", "outcome readout", "undecided"
-
-_COLUMNS = {
-    "trace_auroc": "TraceAUROC",
-    "flip_acc": "FlipAcc",
-    "pvs": "PVS",
-    "localization": "Localization",
-    "localization_f1": "Loc. F1",
-    "reb": "REB",
-}
-_LADDER = ("head_acc", "probe_acc", "swap_follow", "swap_keep", "patch_effect", "patch_control")
-_FLIPS = ("flip_acc", "flip_both")
-_PROSE = ("claim_acc", "prose_faithful", "reader_acc", "bleu1", "gap")
+_FIRST_CONTROLS = ("text_only", "position_only", "slot_only", "never_flag", "outcome_oracle")
+_UNGRADED = "This result was made before faults were graded, by a rule that string matching passes."
 
 
 class Row(TypedDict):
@@ -44,9 +30,14 @@ class Row(TypedDict):
 class Verdict(TypedDict):
     seed: int | None
     method: str
-    verdict: str  # TRACKS, READOUT or UNDECIDED
+    verdict: str  # one of catalog.grades.VERDICTS
     semantics: str
-    missing: list[str]  # what keeps it from TRACKS
+    data: str  # what it was earned on
+    abilities: dict[str, str]  # the grade on each fault tested, and on location
+    swayed_by: list[str]  # harmless edits
+    leaks: list[str]  # the integrity checks that failed
+    missing: list[str]  # what keeps it from "verifies steps"
+    withdrawn: NotRequired[dict[str, Any]]  # in results from before faults were graded, the verdict as it was stored
 
 
 @dataclasses.dataclass
@@ -58,7 +49,20 @@ class Results:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        return cls(**files.read_json(path))
+        results = cls(**files.read_json(path))
+        if any("abilities" not in verdict for verdict in results.verdicts):
+            results._withdraw_verdicts()
+        return results
+
+    def _withdraw_verdicts(self) -> None:
+        """Migrates results from before faults were graded. Their rows stand, but their verdicts were not earned."""
+        for verdict in self.verdicts:
+            stored = {key: value for key, value in verdict.items() if key in ("verdict", "missing")}
+            verdict.update({"verdict": UNDECIDED, "missing": [_UNGRADED], "withdrawn": stored})
+            verdict.update({"data": "these traces", "abilities": {}, "swayed_by": [], "leaks": []})
+        is_external = self.provenance.get("config", {}).get("experiment") == "external"
+        names = _FIRST_CONTROLS if is_external else (*_FIRST_CONTROLS, "shuffled_labels", "log_prob")
+        self.provenance["controls"] = [method for method in self.methods if method in names]
 
     def write(self, path: Path) -> None:
         files.write_json(path, {"provenance": self.provenance} | vars(self))
@@ -66,6 +70,14 @@ class Results:
     @property
     def methods(self) -> list[str]:
         return list(dict.fromkeys(row["method"] for row in self.rows))
+
+    @property
+    def controls(self) -> list[str]:
+        return self.provenance.get("controls", [])
+
+    @property
+    def scorers(self) -> list[str]:
+        return [method for method in self.methods if method not in self.controls]
 
     @property
     def seeds(self) -> list[int]:
@@ -84,64 +96,10 @@ class Results:
                 return row
         raise KeyError(wanted)
 
+    def tables(self) -> str:
+        """The full tables, as --tables prints them."""
+        return tables.of(self)
+
     def __str__(self) -> str:
-        seed = self.headline_seed
-        scope = f"seed {seed}" if seed is not None else f"mean of seeds {', '.join(map(str, self.seeds))}"
-        shown = (*_LADDER, *_PROSE, *_FLIPS) if "claims" in self.provenance else tuple(_COLUMNS)
-        rows = [row for row in self.rows if row["seed"] == seed and row["metric"] in shown]
-        notes: dict[str, dict[str, None]] = {}
-        for row in rows:
-            if "note" in row and row["slice"] == "all":
-                notes.setdefault(row["note"], {})[_COLUMNS.get(row["metric"], row["metric"])] = None
-        parts = [
-            f"Test results, {scope}, with 95% intervals",
-            *(self._ladder(rows) if "claims" in self.provenance else self._audit(rows)),
-            "\n".join(f"{', '.join(metrics)}: {note}" for note, metrics in notes.items()),
-        ]
-        return "\n\n".join(part for part in parts if part)
-
-    def _ladder(self, rows: list[Row]) -> list[str]:
-        pooled = [row for row in rows if row["slice"] == "all"]
-        parts = [_table([row for row in pooled if row["metric"] in own], ["method"], own) for own in (_LADDER, _PROSE)]
-        if flips := [r for r in rows if r["metric"] in _FLIPS and re.fullmatch(r"all|split=\w+", r["slice"])]:
-            parts.append(_table(flips, ["method", "slice"], _FLIPS))
-        mismatch = self.provenance.get("config", {}).get("data", {}).get("mismatch")
-        planted = f" The gap is planted: {mismatch:.0%} of training explanations are wrong." if mismatch else ""
-        return [*parts, f"A hit needs every claim right. `majority` is chance.{planted}"]
-
-    def _audit(self, rows: list[Row]) -> list[str]:
-        seed = self.headline_seed
-        parts = [_table([row for row in rows if row["slice"] == "all"], ["method"], tuple(_COLUMNS))]
-        slices = [r for r in rows if r["slice"].startswith(("renderer=", "layer=")) and "," not in r["slice"]]
-        if slices := [row for row in slices if row["method"] not in CONTROLS]:
-            parts.append(_table(slices, ["method", "slice"], ("flip_acc", "pvs", "localization")))
-        if gaps := [row for row in self.differences if row["seed"] == seed and row["slice"] == "all"]:
-            parts.append(_table(gaps, ["method", "baseline"], ("flip_acc", "pvs", "localization")))
-        verdicts = [v for v in self.verdicts if v["seed"] == seed and v["method"] not in CONTROLS]
-        return [*parts, "\n".join(_sentence(verdict) for verdict in verdicts)]
-
-
-def cell(row: Row, digits: int = 3) -> str:
-    if row["value"] is None:
-        return "n/a"
-    return f"{row['value']:.3f}" + (
-        "" if row["low"] is None else f" [{row['low']:.{digits}f}, {row['high']:.{digits}f}]"
-    )
-
-
-def _table(rows: Iterable[Any], keys: Sequence[str], metrics: Sequence[str]) -> str:
-    lines: dict[tuple[str, ...], dict[str, str]] = {}
-    for row in rows:
-        lines.setdefault(tuple(_printable(row[key]) for key in keys), {})[row["metric"]] = cell(row, 2)
-    body = [[*names, *(cells.get(metric, "") for metric in metrics)] for names, cells in lines.items()]
-    headers = ["minus" if key == "baseline" else key for key in keys] + [_COLUMNS.get(name, name) for name in metrics]
-    return tabulate(body, headers, disable_numparse=True)
-
-
-def _sentence(verdict: Verdict) -> str:
-    missing = f". {' '.join(verdict['missing'])}" if verdict["verdict"] == UNDECIDED else ""
-    return f"{_printable(verdict['method'])}: {verdict['verdict']} ({verdict['semantics']} semantics){missing}"
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else repr(text)
+        """An audit's fault profile, or a coupling run's tables."""
+        return terminal.of(self) if self.verdicts else tables.of(self)

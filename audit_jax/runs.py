@@ -12,7 +12,7 @@ IDENTITY = "identity.json"
 _RUN_FILES = ("config.json", "results.json", "report.html", "figures", "tables", "scores.jsonl")
 _SEED_FILES = (
     *("results.json", seals.NAME),  # first: a seed that is partly moved must not pass for finished
-    *("traces.jsonl", "scores.jsonl", "scorers", "fits", "examples.json"),
+    *("traces.jsonl", "scores.jsonl", "scorers", "fits", "examples.json", "edits.json", "links.json"),
     *("examples.jsonl", "curves.json", "samples.json", "models"),
 )
 

@@ -24,11 +24,11 @@ def holds(seed: Path, recipe: str) -> bool:
         return False
 
 
-def require_unbroken(seed: Path) -> None:
-    """Checks the files that go into the run's results and page. A seed is sealed just after they are written."""
+def require_unbroken(seed: Path, *others: str) -> None:
+    """Checks the files that go into the run's results and page, and any others. A seed is sealed just after."""
     if (seed / NAME).exists():
-        stored, found = files.read_json(seed / NAME).get("sha256", {}), _checksums(seed, _PUBLISHED)
-        for name in _PUBLISHED:
+        stored, found = files.read_json(seed / NAME).get("sha256", {}), _checksums(seed, (*_PUBLISHED, *others))
+        for name in (*_PUBLISHED, *others):
             if stored.get(name) != found.get(name):
                 raise files.Damaged(f"{seed / name} is damaged. Run that seed again: its states are kept.")
 

@@ -21,7 +21,9 @@ def with_test(traces: Sequence[Trace], test: Sequence[Trace]) -> list[Trace]:
     # Each file may number its traces from the same start.
     prefix = "test-" if {trace.id for trace in traces} & {trace.id for trace in test} else ""
     joined = [dataclasses.replace(trace, split=trace.split or "train") for trace in traces]
-    joined += [dataclasses.replace(trace, split="test", id=f"{prefix}{trace.id}") for trace in test]
+    for trace in test:
+        original = trace.original and f"{prefix}{trace.original}"
+        joined.append(dataclasses.replace(trace, split="test", id=f"{prefix}{trace.id}", original=original))
     require_consistent(joined)
     return joined
 

@@ -22,7 +22,7 @@ from audit_jax.results import Results
 from audit_jax.runs import RunFolder
 
 
-def run(config: Any, folder: RunFolder, until: str | None) -> None:
+def run(config: Any, folder: RunFolder, until: str | None) -> Results | None:
     checkpoint = Checkpoint(config.model.name) if config.model.name else None
     identity = outputs.identity(config, model=checkpoint and [checkpoint.fingerprint, checkpoint.tokenizer.fingerprint])
     context = min(config.model.context, checkpoint.architecture.context) if checkpoint else config.model.context
@@ -54,8 +54,7 @@ def run(config: Any, folder: RunFolder, until: str | None) -> None:
                 for name in dict.fromkeys([*(names if study.mismatch in rates else ()), *study.stored()]):
                     study.measure(name, recipe)
             _finish_seed(own_folder, studies, version)
-    if not until:
-        outputs.publish(config, folder, identity)
+    return None if until else outputs.publish(config, folder, identity)
 
 
 def _setting(config: Any, seed: int) -> settings.Setting:

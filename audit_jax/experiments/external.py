@@ -6,29 +6,30 @@ from typing import Any
 from audit_jax import files, formats
 from audit_jax.errors import InputError
 from audit_jax.experiments import outputs
-from audit_jax.metrics.audit import Auditor
+from audit_jax.metrics.given import flatten
 from audit_jax.pool import Pool
 from audit_jax.records import digest
+from audit_jax.results import Results
 from audit_jax.runs import RunFolder
 
 
-def run(config: Any, folder: RunFolder) -> None:
+def run(config: Any, folder: RunFolder) -> Results:
     (seed,) = config.seeds
     pool = Pool.of(formats.read_traces(config.data.path, config.data.format))
-    auditor = Auditor(pool, config.semantics, config.resamples, seed)
+    auditor = outputs.auditor_of(config, pool, seed)
     given = formats.read_scores(config.scores, pool.traces)
     try:
-        scores = auditor.flatten(given)
+        scores = flatten(pool, given)
     except InputError as error:
         raise InputError(f"{config.scores}: {error}") from None
     results, version = auditor.run(scores), digest(pool.traces)
     keys = {name: hashlib.sha256(flat.tobytes()).hexdigest() for name, flat in scores.items()}
     identity = outputs.identity(config, traces=version, scores=keys)
     with folder.working_on(seed) as place:
-        outputs.begin_seed(config, folder, identity, seed, pool, version)
+        outputs.begin_seed(config, folder, identity, seed, pool.traces, version)
         scored = [index for index in range(len(pool.traces)) if all(own[index] is not None for own in given.values())]
         with files.replacing(place / "scores.jsonl") as path:
             kept = {name: [own[index] for index in scored] for name, own in given.items()}
             formats.write_scores(path, [pool.traces[index] for index in scored], kept)
-        outputs.finish_seed(place, seed, auditor.pool, scores, results, {"data_version": version})
-    outputs.publish(config, folder, identity)
+        outputs.finish_seed(place, auditor, scores, results, {"data_version": version})
+    return outputs.publish(config, folder, identity)

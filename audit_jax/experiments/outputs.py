@@ -1,9 +1,9 @@
-"""What an experiment leaves in its run folder and prints."""
+"""What an experiment leaves in its run folder."""
 
 import functools
 import hashlib
 import importlib.metadata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,11 @@ import numpy as np
 import audit_jax
 from audit_jax import files, formats, seals
 from audit_jax.config import fields
+from audit_jax.metrics.audit import Auditor
 from audit_jax.metrics.seeds import across_seeds
 from audit_jax.pool import Pool
-from audit_jax.records import SPLITS
-from audit_jax.report import examples, page
+from audit_jax.records import SPLITS, Trace
+from audit_jax.report import examples, page, worst
 from audit_jax.results import Results
 from audit_jax.runs import IDENTITY, Identity, RunFolder
 
@@ -52,8 +53,8 @@ def _packages() -> dict[str, str]:
 
 
 def counts(pool: Pool) -> dict[str, dict[str, int]]:
-    """The paper's Table 1, by split; under "all" if there are no splits."""
-    table = {}
+    """The paper's Table 1, by split; under "all" if there are no splits. Twins are not in it."""
+    table, pool = {}, pool if pool.edited.all() else pool.ordinary
     for split in (*SPLITS, ""):
         if (traces := pool.split == split).any():
             steps = traces[pool.trace]
@@ -66,25 +67,36 @@ def counts(pool: Pool) -> dict[str, dict[str, int]]:
     return table
 
 
+def auditor_of(config: Any, pool: Pool, seed: int, links: Mapping[str, str] | None = None) -> Auditor:
+    data = config.data.to_dict()
+    name = data.get("domain") or (data.get("test_path") or data["path"])
+    return Auditor(pool, config.semantics, config.resamples, seed, links, config.get("threshold"), name)
+
+
 def claim_seed(config: Any, folder: RunFolder, run: Identity, seed: int, version: str) -> None:
     folder.claim(run, seed, {"data": version})
     with folder.shared():
         files.write_json(folder.path / "config.json", config.to_dict())
 
 
-def begin_seed(config: Any, folder: RunFolder, run: Identity, seed: int, pool: Pool, version: str) -> None:
+def begin_seed(config: Any, folder: RunFolder, run: Identity, seed: int, traces: Sequence[Trace], version: str) -> None:
     claim_seed(config, folder, run, seed, version)
     with files.replacing(folder.seed(seed) / "traces.jsonl") as path:
-        formats.write_traces(path, pool.traces)
+        formats.write_traces(path, traces)
 
 
 def finish_seed(
-    folder: Path, seed: int, pool: Pool, scores: Mapping[str, np.ndarray], results: Results, facts: Mapping[str, Any]
+    folder: Path, auditor: Auditor, scores: Mapping[str, np.ndarray], results: Results, facts: Mapping[str, Any]
 ) -> None:
     """`facts` go into the provenance."""
+    pool, seeds, seed = auditor.pool, results.provenance["seeds"], str(auditor.seed)
     kinds = sorted({trace.kind for trace in pool.traces if trace.kind})
-    results.provenance["seeds"] = {str(seed): {"counts": counts(pool), "kinds": kinds, **facts}}
-    files.write_json(folder / "examples.json", examples.choose(pool, scores))
+    checks = [*facts.get("integrity", ()), *seeds[seed]["integrity"]]
+    seeds[seed] = {"counts": counts(pool), "kinds": kinds, **seeds[seed], **facts, "integrity": checks}
+    shown = examples.choose(pool, scores) | {
+        "worst": worst.choose(auditor, {m: scores[m] for m in scores if m in results.scorers})
+    }
+    files.write_json(folder / "examples.json", shown)
     seal_results(folder, results)
 
 
@@ -96,7 +108,7 @@ def seal_results(folder: Path, results: Results) -> None:
     seals.write(folder, recipe(folder))
 
 
-def publish(config: Any, folder: RunFolder, run: Identity, **facts: Any) -> None:
+def publish(config: Any, folder: RunFolder, run: Identity, **facts: Any) -> Results:
     """Joins every finished seed of this run, whichever job ran it."""
     with folder.shared():
         results = across_seeds([Results.read(seed / "results.json") for seed in folder.finished(run)])
@@ -109,6 +121,5 @@ def publish(config: Any, folder: RunFolder, run: Identity, **facts: Any) -> None
         }
         files.write_json(folder.path / "config.json", settings)
         results.write(folder.path / "results.json")
-        print(results, flush=True)
         page.write([folder.path], folder.path)
-    print(f"\nWrote {folder.path / 'results.json'} and {folder.path / 'report.html'}")
+    return results

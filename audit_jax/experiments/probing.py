@@ -2,8 +2,10 @@
 
 import contextlib
 import dataclasses
+import functools
+import itertools
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +16,11 @@ from audit_jax import files, formats, hosts, seals, verifier
 from audit_jax.errors import InputError
 from audit_jax.experiments import outputs
 from audit_jax.metrics.audit import Auditor
-from audit_jax.metrics.localization import flagging_threshold
+from audit_jax.metrics.localization import Localization, flagging_threshold
 from audit_jax.model import Model
 from audit_jax.model.checkpoint import Checkpoint
 from audit_jax.pool import Pool
+from audit_jax.results import Results
 from audit_jax.runs import RunFolder
 from audit_jax.scorers import checkpoints, fit
 from audit_jax.scorers.linear import Scorer, probabilities
@@ -25,37 +28,57 @@ from audit_jax.states.features import LOG_PROB, Feature
 from audit_jax.states.store import StoredStates, stored_states
 from audit_jax.states.tokens import Tokens
 
+Round = tuple[np.ndarray, np.ndarray, np.ndarray]  # masks of traces: to train on, to validate on, and to score
+
 
 @dataclasses.dataclass(frozen=True)
 class Data:
-    """One seed's traces. Each round has three masks of traces: to train on, to validate on, and to score."""
+    """One seed's traces. `facts` go into the provenance, and `rotations` are the rounds of a cross-fit."""
 
+    config: Any
+    seed: int
     pool: Pool
     version: str
-    rounds: Sequence[tuple[np.ndarray, np.ndarray, np.ndarray]]
     facts: Mapping[str, Any]
     links: Mapping[str, str] | None = None
+    rotations: Sequence[Round] = ()
 
-    @staticmethod
-    def by_splits(pool: Pool, version: str, facts: Mapping[str, Any], links: Mapping[str, str] | None = None) -> "Data":
-        return Data(pool, version, [(pool.split == "train", pool.split == "val", pool.split != "")], facts, links)
+    @functools.cached_property
+    def auditor(self) -> Auditor:
+        return outputs.auditor_of(self.config, self.pool, self.seed, self.links)
+
+    @property
+    def rounds(self) -> Sequence[Round]:
+        split = self.pool.split
+        return self.rotations or [(split == "train", split == "val", split != "")]
+
+    @property
+    def parts(self) -> list[np.ndarray]:
+        """The traces whose states are stored together: those with no edit, and then any others outside training.
+
+        So the paper's states, and their key, are the same with twins and without.
+        """
+        twins = self.pool.edited & (self.pool.split != "train")
+        return [~self.pool.edited, twins] if twins.any() else [~self.pool.edited]
+
+    def fitting(self, masks: Round) -> tuple[np.ndarray, np.ndarray]:
+        """The steps of the ordinary pool to train on, and to validate on."""
+        train, val = (mask[~self.pool.edited][self.pool.ordinary.trace] for mask in masks[:2])
+        return train, val
 
 
-def run(config: Any, folder: RunFolder, until: str | None, data: Mapping[int, Data], **inputs: Any) -> None:
+def run(config: Any, folder: RunFolder, until: str | None, data: Mapping[int, Data], **inputs: Any) -> Results | None:
     """`inputs` identify the files that every seed's data come from."""
-    for seed, own in data.items():
-        table = [{f"seed {seed}": split, **row} for split, row in outputs.counts(own.pool).items()]
-        print(tabulate(table, "keys", intfmt=","), end="\n\n", flush=True)
     if until == "data":
         for seed, own in data.items():
             with folder.working_on(seed) as place:
-                outputs.begin_seed(config, folder, outputs.identity(config, **inputs), seed, own.pool, own.version)
-            print(f"Wrote {place / 'traces.jsonl'}")
-        return
-    auditors = {
-        seed: Auditor(own.pool, config.semantics, config.resamples, seed, own.links) for seed, own in data.items()
-    }
-    skipped = {seed: _unfittable(auditors[seed].pool, own) for seed, own in data.items()}
+                identity = outputs.identity(config, **inputs)
+                outputs.begin_seed(config, folder, identity, seed, own.pool.traces, own.version)
+            table = [{f"seed {seed}": split, **row} for split, row in outputs.counts(own.pool).items()]
+            twins = f", with {count:,} more traces for edits" if (count := own.pool.edited.sum()) else ""
+            print(f"{tabulate(table, 'keys', intfmt=',')}\n\nWrote {place / 'traces.jsonl'}{twins}")
+        return None
+    skipped = {seed: _unfittable(own) for seed, own in data.items()}
     model = Model(Checkpoint(config.model.name), config.model.dtype)
     main, sweep = _features(config, model)
     features = list(dict.fromkeys([main, *sweep.values(), *[LOG_PROB] * config.features.log_prob]))
@@ -66,26 +89,28 @@ def run(config: Any, folder: RunFolder, until: str | None, data: Mapping[int, Da
     team = hosts.team
     for seed, own in data.items():
         with contextlib.nullcontext(folder.seed(seed)) if team.index else folder.working_on(seed) as place:
-            tokens, others = Tokens.of(model.checkpoint, own.pool.traces), [path / "states" for path in folder.seeds()]
+            parts = [Tokens.of(model.checkpoint, list(itertools.compress(own.pool.traces, one))) for one in own.parts]
+            others = [path / "states" for path in folder.seeds()]
             sizes = config.features.row_tokens, config.features.chunk_steps
-            states = stored_states(model, tokens, features, place / "states", others, *sizes)
+            states = [stored_states(model, tokens, features, place / "states", others, *sizes) for tokens in parts]
             if seed == list(data)[-1]:
                 team.leave()
             if team.index:
                 print(f"Host {team.index} has stored its chunks of seed {seed}. Host 0 fits and reports.")
                 continue
-            outputs.begin_seed(config, folder, identity, seed, own.pool, own.version)
+            outputs.begin_seed(config, folder, identity, seed, own.pool.traces, own.version)
             if until == "states":
-                print(f"Stored the states in {states[main].folder}")
+                print(f"Stored the states in {' and '.join(str(part[main].folder) for part in states)}")
                 continue
             if seals.holds(place, outputs.recipe(place)):
                 print(f"Seed {seed} is finished already.", file=sys.stderr)
             else:
-                _audit(config, place, model, own, auditors[seed], skipped[seed], states)
+                _audit(config, place, model, own, skipped[seed], states)
             files.remove(place / "fits")
-    if until is None and team.index == 0:
-        arch = model.checkpoint.architecture
-        outputs.publish(config, folder, identity, model=described | {"layers": arch.layers, "width": arch.width})
+    if until is not None or team.index:
+        return None
+    arch = model.checkpoint.architecture
+    return outputs.publish(config, folder, identity, model=described | {"layers": arch.layers, "width": arch.width})
 
 
 def _features(config: Any, model: Model) -> tuple[Feature, dict[str, Feature]]:
@@ -96,16 +121,19 @@ def _features(config: Any, model: Model) -> tuple[Feature, dict[str, Feature]]:
     return Feature.of(arch, config.features.layers, pooling), {f"layer={one.layers[0]}": one for one in sweep}
 
 
-def _unfittable(pool: Pool, data: Data) -> dict[str, str]:
+def _unfittable(data: Data) -> dict[str, str]:
     """The scorers that the data can't support, each with the reason."""
+    first = data.pool.traces[0].name(0)
+    if data.pool.edited.all():
+        raise InputError(f"{first} and on: every trace has an edit, and scorers are fitted only on those with none.")
     reasons = {
         method: f"{method} can't be fitted: {reason}."
         for method in (*fit.METHODS, fit.SHUFFLED)
-        for train, val, _ in data.rounds
-        if (reason := fit.unfittable(pool, method, train[pool.trace], val[pool.trace]))
+        for masks in data.rounds
+        if (reason := fit.unfittable(data.auditor.pool.ordinary, method, *data.fitting(masks)))
     }
     if reasons.keys() >= set(fit.METHODS):
-        raise InputError(f"{pool.traces[0].name(0)} and on: {reasons['local_validity']} {reasons['prefix_outcome']}")
+        raise InputError(f"{first} and on: {reasons['local_validity']} {reasons['prefix_outcome']}")
     return reasons
 
 
@@ -114,44 +142,62 @@ def _audit(
     place: Path,
     model: Model,
     data: Data,
-    auditor: Auditor,
     skipped: Mapping[str, str],
-    states: Mapping[Feature, StoredStates],
+    states: Sequence[Mapping[Feature, StoredStates]],
 ) -> None:
-    pool, (main, sweep) = auditor.pool, _features(config, model)
-    methods = [method for method in (*fit.METHODS, fit.SHUFFLED) if method not in skipped]
-
+    auditor, (main, sweep) = data.auditor, _features(config, model)
+    pool, methods = auditor.pool, [method for method in (*fit.METHODS, fit.SHUFFLED) if method not in skipped]
     recipe, several = outputs.recipe(place), len(sweep) + len(data.rounds) > 1
 
-    def fit_once(feature: Feature, round: int, train: np.ndarray, val: np.ndarray) -> dict[str, Scorer]:
+    def fit_once(feature: Feature, round: int) -> dict[str, Scorer]:
         """A sweep or a cross-fit is many fits, so each is kept until the seed is finished."""
         kept = place / "fits" / files.key_of([recipe, feature.layers, round])
         with contextlib.suppress(files.Damaged):
             return checkpoints.load(kept)[0]
         settings = config.scorers.l2, config.scorers.flip_weight, auditor.seed
-        scorers = fit.fit_all(pool, states[feature], methods, train, val, *settings)
+        scorers = fit.fit_all(pool.ordinary, states[0][feature], methods, *data.fitting(data.rounds[round]), *settings)
         if several:
             checkpoints.save(kept, scorers, {})
         return scorers
 
+    def joined(feature: Feature, score: Callable[[StoredStates], np.ndarray]) -> np.ndarray:
+        """Over all steps of the pool, with 0 at those that have no states."""
+        found = [score(part[feature]) for part in states]
+        scores = np.zeros((len(found[0]), len(pool.trace)))
+        for traces, own in zip(data.parts, found, strict=True):
+            scores[:, traces[pool.trace]] = own
+        return scores
+
+    def applied(scorers: Mapping[str, Scorer], feature: Feature) -> np.ndarray:
+        return joined(feature, functools.partial(probabilities, list(scorers.values())))
+
     def fitted(feature: Feature) -> tuple[list[dict[str, Scorer]], dict[str, np.ndarray]]:
         print(f"Fitting seed {auditor.seed} on layers {', '.join(map(str, feature.layers))}", file=sys.stderr)
         rounds, scores = [], np.zeros((len(methods), len(pool.trace)))
-        for train, val, apply in (tuple(mask[pool.trace] for mask in masks) for masks in data.rounds):
-            rounds.append(fit_once(feature, len(rounds), train, val))
-            scores[:, apply] = probabilities(list(rounds[-1].values()), states[feature])[:, apply]
+        for index, (_, _, apply) in enumerate(data.rounds):
+            rounds.append(fit_once(feature, index))
+            scores[:, apply[pool.trace]] = applied(rounds[-1], feature)[:, apply[pool.trace]]
         return rounds, dict(zip(methods, scores, strict=True))
 
     rounds, scores = fitted(main)
     kept = {method: scorer for method, scorer in rounds[0].items() if method in fit.METHODS}
-    own = dict(zip(kept, probabilities(list(kept.values()), states[main]), strict=True)) if rounds[1:] else scores
-    thresholds = {method: flagging_threshold(pool, own[method], data.rounds[0][1]) for method in kept}
+    own = dict(zip(kept, applied(kept, main), strict=True)) if rounds[1:] else scores
+    chosen = {method: flagging_threshold(Localization.of(pool, own[method]), data.rounds[0][1]) for method in kept}
+    thresholds = chosen if auditor.threshold is None else dict.fromkeys(kept, auditor.threshold)
     verifier.save_verifiers(place, model, main, kept, thresholds)
-    if LOG_PROB in states:
-        scores["log_prob"] = np.exp(states[LOG_PROB][:][:, 0].astype(np.float64))
-    with files.replacing(place / "scores.jsonl") as path:
-        formats.write_scores(path, pool.traces, {method: pool.by_trace(flat) for method, flat in scores.items()})
-    results = auditor.run(scores, {name: fitted(feature)[1] for name, feature in sweep.items()}, skipped)
+    if LOG_PROB in states[0]:
+        (scores["log_prob"],) = joined(LOG_PROB, lambda logs: np.exp(logs[:].T.astype(np.float64)))
+    _write_scores(place, pool, np.any(data.parts, axis=0), scores)
+    layers = {name: fitted(feature)[1] for name, feature in sweep.items()}
+    results = auditor.run(scores, layers, skipped, controls=(fit.SHUFFLED, "log_prob"))
     l2 = {method: [scorers[method].l2 for scorers in rounds] for method in methods}
-    facts = {"data_version": data.version, "states_key": states[main].folder.name, "l2": l2, **data.facts}
-    outputs.finish_seed(place, auditor.seed, pool, scores, results, facts)
+    facts = {"data_version": data.version, "states_key": states[0][main].folder.name, "l2": l2, **data.facts}
+    if data.links and len(set(data.links.values())) < len(data.links):
+        files.write_json(place / "links.json", {"links": data.links})  # for paired differences between runs
+    outputs.finish_seed(place, auditor, scores, results, facts)
+
+
+def _write_scores(place: Path, pool: Pool, scored: np.ndarray, scores: Mapping[str, np.ndarray]) -> None:
+    by_trace = {method: list(itertools.compress(pool.by_trace(flat), scored)) for method, flat in scores.items()}
+    with files.replacing(place / "scores.jsonl") as path:
+        formats.write_scores(path, list(itertools.compress(pool.traces, scored)), by_trace)

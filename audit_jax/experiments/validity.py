@@ -1,25 +1,43 @@
-"""The counterfactual validity audit, on arithmetic, logic or GSM8K worlds."""
+"""The counterfactual validity audit, on arithmetic, logic or GSM8K worlds, or on a user's own."""
 
+import sys
+from pathlib import Path
 from typing import Any
 
 from audit_jax.experiments import probing
 from audit_jax.pool import Pool
+from audit_jax.results import Results
 from audit_jax.runs import RunFolder
-from audit_jax.worlds import gsm8k, integrity, synthetic
+from audit_jax.worlds import gsm8k, integrity, own, synthetic
 
 
-def run(config: Any, folder: RunFolder, until: str | None) -> None:
-    data = {seed: _checked(config.data, seed) for seed in config.seeds}  # all seeds, before any model is opened
-    print(f"All {len(integrity.CHECKS)} integrity checks passed.\n")
-    probing.run(config, folder, until, data)
+def run(config: Any, folder: RunFolder, until: str | None) -> Results | None:
+    data = {seed: _checked(config, seed) for seed in config.seeds}  # all seeds, before any model is opened
+    print("All integrity checks passed.", file=sys.stderr)
+    return probing.run(config, folder, until, data)
 
 
-def _checked(data: Any, seed: int) -> probing.Data:
+def run_own(config: Any, folder: RunFolder, until: str | None) -> Results | None:
+    """A check that fails on a user's world does not stop the run. It becomes part of the verdict."""
+    data, program = {}, None
+    for seed in config.seeds:
+        dataset = own.generate(Path(config.data.path), config.data.pairs, seed, config.data.edits)
+        data[seed] = probing.Data(config, seed, Pool.of(dataset.traces), dataset.version, {"notes": dataset.notes})
+        program = dataset.notes["sha256"]
+        failures = [check.failure for check in data[seed].auditor.checks if not check.passed]
+        print("\n".join(failures) or "All integrity checks passed.", file=sys.stderr)
+    return probing.run(config, folder, until, data, world=program)
+
+
+def _checked(config: Any, seed: int) -> probing.Data:
+    data = config.data
     if data.domain == "gsm8k":
-        dataset = gsm8k.generate(data.path, data.pairs or None, seed)
+        dataset = gsm8k.generate(data.path, data.pairs or None, seed, data.edits)
     else:
-        dataset = synthetic.generate(data.domain, data.pairs, data.renderers, seed)
+        dataset = synthetic.generate(data.domain, data.pairs, data.renderers, seed, data.edits)
     pool = Pool.of(dataset.traces)
-    checks = [check._asdict() for check in integrity.require(dataset, pool)]
-    facts = {"integrity": checks, "renderers": dict(dataset.renderers), "notes": dict(dataset.notes)}
-    return probing.Data.by_splits(pool, dataset.version, facts, dataset.links)
+    integrity.require(checks := integrity.run(dataset, pool))
+    facts = {"integrity": [c._asdict() for c in checks], "renderers": dict(dataset.renderers), "notes": dataset.notes}
+    checked = probing.Data(config, seed, pool, dataset.version, facts, dataset.links)
+    integrity.require(checked.auditor.checks)
+    return checked

@@ -15,7 +15,7 @@ _LABELS = ("label", "labels", "steplabels", "ratings", "stepratings")
 _OUTCOMES = ("outcome", "correct", "iscorrect", "answercorrect", "finalanswercorrect")
 _SYNONYMS = {"labels": _LABELS, "label": _LABELS, "outcome": _OUTCOMES, "final_answer_correct": _OUTCOMES}
 # Ordinary extra fields, such as "idx" and "rendered", lie within a letter of these.
-_CASE_ONLY = ("id", "kind", "renderer")
+_CASE_ONLY = ("id", "kind", "renderer", "edit", "original")
 
 
 class Unusable(Exception):

@@ -4,7 +4,7 @@ from audit_jax.formats.fields import Record
 from audit_jax.records import Trace
 
 REQUIRED = ("prompt", "steps")
-OPTIONAL = ("labels", "outcome", "split", "group", "slots", "renderer", "kind")
+OPTIONAL = ("labels", "outcome", "split", "group", "slots", "renderer", "kind", "edit", "original")
 
 
 def convert(record: Record, id: str, origin: str) -> list[Trace]:

@@ -1,34 +1,42 @@
-"""The audit: scores in; metrics, controls, paired differences and verdicts out."""
+"""The audit: scores in; the fault profile, the paper's metrics, controls, paired differences and verdicts out."""
 
 import dataclasses
+import functools
 import itertools
-from collections.abc import Mapping, Sequence
+import math
+import numbers
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
 
+from audit_jax.catalog.controls import ALWAYS_ADDED, COPY_CHECK, NEVER_FLAG
+from audit_jax.catalog.metrics import METRICS
 from audit_jax.errors import InputError
-from audit_jax.metrics import controls, kernels, localization
-from audit_jax.metrics.bootstrap import Bootstrap
-from audit_jax.metrics.localization import Localization
-from audit_jax.metrics.measure import measure
+from audit_jax.metrics import leaks, localization
+from audit_jax.metrics.given import Scores, flatten
+from audit_jax.metrics.paper import Paper
+from audit_jax.metrics.profile import Profile, Scored
+from audit_jax.metrics.ratios import Key
 from audit_jax.metrics.rows import Measured, difference, row_of
+from audit_jax.metrics.sample import Sample
 from audit_jax.metrics.verdict import verdicts
-from audit_jax.pool import UNKNOWN, Pool, codes, folds_of, group_of
+from audit_jax.pool import UNKNOWN, Pool
 from audit_jax.records import Trace
-from audit_jax.results import CONTROLS, Results
+from audit_jax.results import Results, Row
 
 SEMANTICS = ("local_validity", "first_error")
-FOLDS = 5
-_COMPARED = ("flip_acc", "pvs", "localization", "localization_f1", "reb", "trace_auroc", "step_auroc")
-_ALWAYS_ADDED = (*controls.FITTED, "never_flag", "outcome_oracle")
 
-Scores = Float[np.ndarray, " steps"]
+Measures = dict[Key, Measured]
 
 
 def audit(
-    traces: Sequence[Trace], scores: Any, semantics: str = "local_validity", resamples: int = 1000, seed: int = 0
+    traces: Sequence[Trace],
+    scores: Any,
+    semantics: str = "local_validity",
+    resamples: int = 1000,
+    seed: int = 0,
+    threshold: float | None = None,
 ) -> Results:
     """Audits step scores made anywhere. Scores are finite numbers, larger for more valid.
 
@@ -36,139 +44,122 @@ def audit(
         scores: a list with each trace's scores, or one flat array over all steps, or a dict of either by name.
             A training trace needs no scores, and may have None.
         semantics: "first_error" ignores the steps after a trace's first error, for verifiers that flag only that.
+        threshold: a step scored below it is flagged. By default it is chosen.
 
     With splits, metrics are on test and thresholds are chosen on val. Without a val split, thresholds are
     cross-fitted by group; without any splits, every trace is used.
     """
-    auditor = Auditor(Pool.of(traces), semantics, resamples, seed)
-    return auditor.run(auditor.flatten(scores if isinstance(scores, Mapping) else {"external": scores}))
+    auditor = Auditor(Pool.of(traces), semantics, resamples, seed, threshold=threshold)
+    return auditor.run(flatten(auditor.pool, scores if isinstance(scores, Mapping) else {"external": scores}))
 
 
 class Auditor:
-    """What the audits of one pool share: its test traces, its folds and the bootstrap's resamples."""
+    """What the audits of one pool share. `links` is as for `Sample`, and `name` is what verdicts call the data."""
 
     def __init__(
-        self, pool: Pool, semantics: str, resamples: int, seed: int, links: Mapping[str, str] | None = None
+        self,
+        pool: Pool,
+        semantics: str,
+        resamples: int,
+        seed: int,
+        links: Mapping[str, str] | None = None,
+        threshold: float | None = None,
+        name: str = "these traces",
     ) -> None:
-        """Groups with the same entry in `links` are not independent, and are resampled together."""
         if semantics not in SEMANTICS:
             raise InputError(f"The semantics are {semantics!r}. Use {' or '.join(SEMANTICS)}.")
         if resamples < 100:
             raise InputError(f"{resamples} resamples are too few for an interval. Use at least 100.")
-        self.pool = pool.up_to_first_error() if semantics == "first_error" else pool
-        self.semantics, self.seed = semantics, seed
-        self.is_test = np.isin(pool.split, ("test", ""))
-        if not self.is_test.any():
+        if threshold is not None and not (isinstance(threshold, numbers.Real) and math.isfinite(threshold)):
+            raise InputError(f"The threshold is {threshold!r:.40}. Give a finite number, or None to have it chosen.")
+        self.pool = pool = pool.up_to_first_error() if semantics == "first_error" else pool
+        self.semantics, self.seed, self.threshold, is_test = semantics, seed, threshold, pool.is_test
+        if not is_test.any():
             raise InputError(f"{pool.traces[0].name(0)}: the traces have splits, but none is in test.")
-        self.test = self.pool.select(self.is_test)
-        if links:
-            self.test = dataclasses.replace(self.test, group=codes(links[group_of(t)] for t in self.test.traces))
-        if (self.test.label == UNKNOWN).all() and (self.test.outcome == UNKNOWN).all():
+        if (pool.label[is_test[pool.trace]] == UNKNOWN).all() and (pool.outcome[is_test] == UNKNOWN).all():
+            first = int(is_test.argmax())
             raise InputError(
-                f"{self.test.traces[0].name(0)}: no test trace has a label or an outcome to audit against."
+                f"{pool.traces[first].name(first)}: no test trace has a label or an outcome to audit against."
             )
-        self.fold = np.full(len(pool.traces), -1)
-        self.fold[self.is_test] = folds_of(self.test.traces, FOLDS)
-        with kernels.exact():
-            self.bootstrap = Bootstrap(int(self.test.group.max()) + 1, resamples, seed)
+        self.data = f"{name} ({len(np.unique(pool.group[is_test])):,} test groups)"
+        self.profile = Profile(sample := Sample(pool, resamples, seed, links))
+        if (is_test & ~pool.edited).any():
+            ordinary, self._ordinary_steps = pool.ordinary, ~pool.edited[pool.trace]
+        else:  # each of the paper's metrics then says what it needs
+            unknown = {field: np.full_like(getattr(pool, field), UNKNOWN) for field in ("label", "outcome")}
+            ordinary, self._ordinary_steps = dataclasses.replace(pool, **unknown), np.ones(len(pool.trace), bool)
+        self.paper = Paper(sample if ordinary is pool else Sample(ordinary, resamples, seed, links))
 
-    def flatten(self, scores: Mapping[str, Any]) -> dict[str, Scores]:
-        """Checks users' scores, and makes each method's one array over all steps."""
-        if not scores or not all(isinstance(name, str) for name in scores):
-            raise InputError("Give the scores of at least one method, each under a name that is text.")
-        if taken := set(scores) & set(_ALWAYS_ADDED):
-            raise InputError(f"{min(taken)!r} is the name of a control. Give those scores another name.")
-        return {name: _flat(self.pool, name, own) for name, own in scores.items()}
+    @functools.cached_property
+    def checks(self) -> list[leaks.Check]:
+        return list(leaks.checks(self.profile))
 
     def run(
         self,
         scores: Mapping[str, Scores],
         sweep: Mapping[str, Mapping[str, Scores]] | None = None,
         skipped: Mapping[str, str] | None = None,
+        controls: Collection[str] = (),
     ) -> Results:
         """Measures the scores and the controls.
 
         Args:
             sweep: further sets of scores, each under the condition that names its slice, such as "layer=12".
             skipped: methods that have no scores, each with the reason.
+            controls: the names among `scores` and `skipped` that are controls.
         """
-        own = {name: self._measure(name, values) for name, values in scores.items()}
-        added = {name: self._measure(name, values) for name, values in self._controls().items() if values is not None}
-        for name in _ALWAYS_ADDED:
-            needs = "the outcome of every trace" if name == "outcome_oracle" else "valid and invalid steps to fit on"
-            added.setdefault(name, dict.fromkeys(added["never_flag"], f"This control needs {needs}."))
-        absent = {name: dict.fromkeys(added["never_flag"], reason) for name, reason in (skipped or {}).items()}
-        measured = own | absent | {name: added[name] for name in _ALWAYS_ADDED}
-        rows = [
-            row_of(self.seed, name, *key, value) for name, values in measured.items() for key, value in values.items()
-        ]
+        own = {name: self.measure(values, self.threshold) for name, values in scores.items()}
+        keys = list(next(iter(own.values())))
+        absent = {name: dict.fromkeys(keys, reason) for name, reason in (skipped or {}).items()}
+        measured = own | absent | {name: self._control(name, keys) for name in ALWAYS_ADDED}
+        rows = [row_of(self.seed, name, *key, one) for name, found in measured.items() for key, one in found.items()]
+        judged = verdicts(rows, self.semantics, self.data, [check.name for check in self.checks if not check.passed])
         for condition, layer in (sweep or {}).items():
             for name, values in layer.items():
-                for (part, metric), value in self._measure(name, values).items():
-                    rows.append(
-                        row_of(self.seed, name, condition if part == "all" else f"{condition},{part}", metric, value)
-                    )
-        differences = [
-            difference(self.seed, name, baseline, *key, own[name][key], own[baseline][key])
-            for baseline, name in itertools.combinations([name for name in own if name not in CONTROLS], 2)
-            for key in own[name]
-            if key[1] in _COMPARED
-        ]
-        return Results(rows, differences, verdicts(rows, self.semantics), {"semantics": self.semantics})
-
-    def _controls(self) -> dict[str, Scores | None]:
-        pool, fold = self.pool, self.fold[self.pool.trace]
-        train = pool.steps_in("train")
-        if (pool.label[train] != UNKNOWN).any():
-            rounds = [(train, ~train)]
-        else:
-            rounds = [(fold != index, fold == index) for index in np.unique(fold)]
-        outcomes = pool.outcome[pool.trace]
-        return {name: controls.control(pool, name, rounds) for name in controls.FITTED} | {
-            "never_flag": np.ones(len(outcomes)),
-            "outcome_oracle": None if (outcomes[~train] == UNKNOWN).any() else outcomes.astype(float),
+                for (part, metric), one in self.measure(values, self.threshold).items():
+                    part = condition if part == "all" else f"{condition},{part}"
+                    rows.append(row_of(self.seed, name, part, metric, one))
+        compared = itertools.combinations([name for name in own if name not in controls], 2)
+        used = {name: self.profile.scored(values, self.threshold).thresholds for name, values in scores.items()}
+        facts = {
+            "integrity": [check._asdict() for check in self.checks],
+            "thresholds": {name: np.unique(thresholds).tolist() for name, thresholds in used.items()},
         }
+        provenance = {
+            "semantics": self.semantics,
+            "controls": [name for name in measured if name in controls or name in ALWAYS_ADDED],
+            "seeds": {str(self.seed): facts},
+        }
+        return Results(rows, self.differences(own, compared), judged, provenance)
 
-    def _measure(self, name: str, scores: Scores) -> dict[tuple[str, str], Measured]:
-        found, val = Localization.of(self.pool, scores), self.pool.split == "val"
-        thresholds = {}
-        for metric in localization.METRICS:
-            if name == "never_flag":
-                by_fold = [localization.NEVER] * FOLDS
-            elif val.any():
-                by_fold = [found.choose(metric, val)] * FOLDS
-            else:
-                by_fold = [found.choose(metric, self.is_test & (self.fold != index)) for index in range(FOLDS)]
-            thresholds[metric] = np.array(by_fold)[self.fold[self.is_test]]
-        with kernels.exact():
-            return measure(self.test, scores[self.is_test[self.pool.trace]], thresholds, self.bootstrap)
+    def measure(self, scores: Scores, threshold: float | None) -> Measures:
+        paper = self.paper.measure(scores[self._ordinary_steps], threshold)
+        return paper | self.profile.measure(self.profile.scored(scores, threshold))
 
+    def differences(self, measured: Mapping[str, Measures], pairs: Iterable[tuple[str, str]]) -> list[Row]:
+        """For each pair of names, the second less the first."""
+        return [
+            difference(self.seed, name, baseline, *key, measured[name][key], measured[baseline][key])
+            for baseline, name in pairs
+            for key in measured[name]
+            if METRICS[key[1]].compared and ",side=" not in key[0]
+        ]
 
-def _flat(pool: Pool, name: str, scores: Any) -> Scores:
-    """One float64 per step; 0 at the steps of a training trace that has no scores."""
-    traces, steps = pool.traces, len(pool.trace)
-    if not hasattr(scores, "__len__"):
-        raise InputError(f"The {name} scores must be a list with each trace's scores.")
-    if len(scores) == steps and scores[0] is not None and np.ndim(scores[0]) == 0:
-        scores = pool.by_trace(_numbers(scores))
-    if len(scores) != len(traces):
-        raise InputError(f"There are {len(traces)} traces with {steps} steps, but {len(scores)} {name} scores.")
-    flat = np.zeros(steps)
-    for index, (trace, own) in enumerate(zip(traces, scores, strict=True)):
-        if own is None and trace.split == "train":
-            continue
-        if (values := _numbers(own)).shape != (len(trace.steps),):
-            raise InputError(f"{trace.name(index)} needs {len(trace.steps)} {name} scores: one number per step.")
-        flat[pool.offsets[index] : pool.offsets[index + 1]] = values
-    if not (finite := np.isfinite(flat)).all():
-        index, step = pool.trace[finite.argmin()], pool.position[finite.argmin()]
-        raise InputError(f"{traces[index].name(index)}: the {name} score of step {step + 1} is not a finite number.")
-    return flat
+    def scored_control(self, name: str) -> Scored | None:
+        """A control on the profile's items. Matching strings is slow, so it runs only where there are grades."""
+        control = ALWAYS_ADDED[name]
+        if control.features:
+            return self.profile.fitted(control.features) if name != COPY_CHECK or self.profile.has_faults else None
+        scores = control.scores and control.scores(self.pool)
+        if scores is None or np.isnan(scores[self.profile.step]).any():
+            return None
+        return self.profile.scored(np.nan_to_num(scores, nan=1), 0.5)
 
-
-def _numbers(values: Any) -> np.ndarray:
-    """Empty if they are not numbers."""
-    try:
-        return np.asarray(values.tolist() if hasattr(values, "detach") else values, np.float64)
-    except (TypeError, ValueError):
-        return np.empty(0)
+    def _control(self, name: str, keys: Sequence[Key]) -> Measures:
+        control, scored = ALWAYS_ADDED[name], self.scored_control(name)
+        scores = None if name == COPY_CHECK and scored is None else self.paper.control(control)
+        found = {} if scores is None else self.paper.measure(scores, localization.NEVER if name == NEVER_FLAG else None)
+        found |= {} if scored is None else self.profile.measure(scored)
+        whole_traces = "A control that is fitted to pairs of steps is not measured on this."
+        lacking = whole_traces if scores is not None and scored is not None else f"This control needs {control.needs}."
+        return {key: found.get(key, lacking) for key in keys}

@@ -1,72 +1,82 @@
-"""Scorers that see only a step's words, its position or its slot. They show what a metric gives away for free."""
+"""Fits the controls that learn from features, each by ridge regression."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute
 import scipy.sparse
 import scipy.sparse.linalg
 from jaxtyping import Bool, Float, Int
 from scipy.special import expit, logit
 
-from audit_jax.pool import UNKNOWN, Pool, codes
+from audit_jax.catalog.features import Features
+from audit_jax.metrics.contrasts import Contrast
+from audit_jax.pool import UNKNOWN, Pool
 
-FITTED = ("text_only", "position_only", "slot_only")
-_BUCKETS = 2**18
 _RIDGE = 10.0
-_MOST_STEPS = 50_000  # to train on; a random sample of any more
-_TEXTS_AT_ONCE = 50_000
-_PUNCTUATION = ".,;:!?()[]{}\"'$"
+_MOST_ROWS = 50_000  # to train on; a random sample of any more
+_ENOUGH_GROUPS = 20  # outside the test split, to fit on them alone
 
-Steps = Bool[np.ndarray, " steps"]
+Mask = Bool[np.ndarray, " rows"]
+Rounds = Sequence[tuple[Mask, Mask]]  # in each, the rows to fit on and the rows to score
 
 
-def control(pool: Pool, name: str, rounds: Sequence[tuple[Steps, Steps]]) -> Float[np.ndarray, " steps"] | None:
-    """In each round, fits on the first set of steps and scores the second. None if a round lacks either label.
+def on_steps(pool: Pool, features: Features, rounds: Rounds) -> Float[np.ndarray, " steps"] | None:
+    """Fitted on step labels. None if a round lacks either label."""
+    return _probabilities(pool.label, rounds, lambda steps: features(pool, steps))
 
-    The fit is ridge regression on the labels, read as one Newton step of logistic regression from the base rate.
-    Steps with equal features share a row, so they tie exactly.
+
+def on_outcomes(pool: Pool, features: Features, rounds: Rounds) -> Float[np.ndarray, " steps"] | None:
+    """Fitted on whole traces, each the mean of its steps' features. Every step gets its trace's score."""
+
+    def of_traces(traces: np.ndarray) -> scipy.sparse.csr_matrix:
+        steps, lengths = np.flatnonzero(np.isin(pool.trace, traces)), np.diff(pool.offsets)[traces]
+        mean = np.repeat(1 / lengths, lengths), np.arange(len(steps)), np.cumsum([0, *lengths])
+        return scipy.sparse.csr_matrix(mean) @ features(pool, steps)
+
+    by_trace = [(train[pool.offsets[:-1]], apply[pool.offsets[:-1]]) for train, apply in rounds]
+    scores = _probabilities(pool.outcome, by_trace, of_traces)
+    return None if scores is None else scores[pool.trace]
+
+
+def on_contrast(
+    contrast: Contrast, rows: scipy.sparse.csr_matrix, group: Int[np.ndarray, " items"], fold: Int[np.ndarray, " items"]
+) -> Float[np.ndarray, " test_items"]:
+    """Fitted to tell the contrast's sides apart within each stratum. A score below 0.5 leans to faulty.
+
+    `fold` is -1 outside the test split. With too few groups there, the test items are cross-fitted as well.
     """
-    if name == "text_only":
-        texts = pool.texts
-        row, features = codes(texts), _ngrams(list(dict.fromkeys(texts)))
-    else:
-        row = pool.position if name == "position_only" else pool.slot
-        features = scipy.sparse.csr_matrix(scipy.sparse.identity(row.max() + 1))
-    known = pool.label != UNKNOWN
-    if any(len(np.unique(pool.label[train & known])) < 2 for train, _ in rounds):
+    sums, counts = np.bincount(contrast.stratum, contrast.is_right), np.bincount(contrast.stratum)
+    targets = contrast.is_right - sums[contrast.stratum] / counts[contrast.stratum]
+    if len(np.unique(group[fold < 0])) >= _ENOUGH_GROUPS:
+        fold = np.minimum(fold, 0)
+    scores = np.full(len(fold), 0.5)
+    for index in np.unique(fold[fold >= 0]):
+        if (train := fold != index).any():
+            scores[~train] += _ridge(rows[train], targets[train], rows[~train]).round(12)  # noise must not break ties
+    return scores[fold >= 0]
+
+
+def _probabilities(
+    labels: np.ndarray, rounds: Rounds, rows_of: Callable[[np.ndarray], scipy.sparse.csr_matrix]
+) -> np.ndarray | None:
+    """The regression is read as one Newton step of logistic regression from the base rate."""
+    known = labels != UNKNOWN
+    if any(len(np.unique(labels[train & known])) < 2 for train, _ in rounds):
         return None
     # One base rate for all rounds: a fold's own would be lowest just where its held-out steps are most often valid.
-    rate = pool.label[np.any([train for train, _ in rounds], axis=0) & known].mean()
-    scores = np.full(len(row), rate)
-    for train, apply in rounds:
-        steps = np.random.default_rng(0).permutation(np.flatnonzero(train & known))[:_MOST_STEPS]
-        labels = pool.label[steps]
-        weights = scipy.sparse.linalg.lsqr(features[row[steps]], labels - labels.mean(), _RIDGE**0.5, iter_lim=40)[0]
-        shift = (features @ weights)[row[apply]] / (rate * (1 - rate))
+    rate = labels[np.any([train for train, _ in rounds], axis=0) & known].mean()
+    samples = [np.random.default_rng(0).permutation(np.flatnonzero(train & known))[:_MOST_ROWS] for train, _ in rounds]
+    used = np.unique(np.concatenate([*samples, *(np.flatnonzero(apply) for _, apply in rounds)]))
+    rows, scores = rows_of(used), np.full(len(labels), rate)
+    for sample, (_, apply) in zip(samples, rounds, strict=True):
+        targets = labels[sample] - labels[sample].mean()
+        shift = _ridge(rows[used.searchsorted(sample)], targets, rows[apply[used]]) / (rate * (1 - rate))
         scores[apply] = expit(logit(rate) + 10 * np.arcsinh(shift / 10))  # arcsinh keeps extremes from rounding to 1
     return scores
 
 
-def _ngrams(texts: Sequence[str]) -> scipy.sparse.csr_matrix:
-    """Counts of each text's words and pairs of neighbouring words, hashed into a fixed number of columns."""
-    vocabulary: dict[str, int] = {}
-    parts = []
-    for start in range(0, len(texts), _TEXTS_AT_ONCE):
-        words, offsets = _words(texts[start : start + _TEXTS_AT_ONCE], vocabulary)
-        before = np.roll(words, 1)
-        before[offsets[:-1]] = -1
-        columns = np.stack([words, (before + 2) * 1_000_003 + words * 7919], axis=1).ravel() % _BUCKETS
-        data = (np.ones(len(columns), np.float32), columns.astype(np.int32), 2 * offsets)
-        parts.append(scipy.sparse.csr_matrix(data, shape=(len(offsets) - 1, _BUCKETS)))
-    return scipy.sparse.csr_matrix(scipy.sparse.vstack(parts))
-
-
-def _words(texts: Sequence[str], vocabulary: dict[str, int]) -> tuple[Int[np.ndarray, " words"], np.ndarray]:
-    """The texts' words as numbers, without case or outer punctuation, and where each text's words start."""
-    split = pyarrow.compute.call_function("ascii_split_whitespace", [pa.array(texts, pa.large_string())])
-    encoded = split.flatten().dictionary_encode()
-    bare = (word.strip(_PUNCTUATION).lower() for word in encoded.dictionary.to_pylist())
-    numbers = np.array([vocabulary.setdefault(word, len(vocabulary)) for word in bare])
-    return numbers[encoded.indices.to_numpy()], split.offsets.to_numpy()
+def _ridge(rows: scipy.sparse.csr_matrix, targets: np.ndarray, others: scipy.sparse.csr_matrix) -> np.ndarray:
+    """Fits on `rows`, and predicts for `others`. Most columns of hashed words are empty, and are left out."""
+    columns, weights = np.flatnonzero(rows.getnnz(axis=0)), np.zeros(rows.get_shape()[1])
+    weights[columns] = scipy.sparse.linalg.lsqr(rows[:, columns], targets, _RIDGE**0.5, iter_lim=40)[0]
+    return others @ weights

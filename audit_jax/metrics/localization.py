@@ -53,11 +53,9 @@ class Localization(NamedTuple):
         return float(candidates[np.argmax(harmonic_mean(*accuracies) if len(kinds) == 2 else accuracies[0])])
 
 
-def flagging_threshold(
-    pool: Pool, scores: Float[np.ndarray, " steps"], validation: Bool[np.ndarray, " traces"]
-) -> float:
-    """The threshold for use on new traces: the best for F1, which unlike accuracy gains nothing by never flagging."""
-    threshold = Localization.of(pool, scores).choose("localization_f1", validation)
+def flagging_threshold(found: Localization, validation: Bool[np.ndarray, " traces"]) -> float:
+    """A scorer's one threshold: the best for F1, which unlike accuracy gains nothing by never flagging."""
+    threshold = found.choose("localization_f1", validation)
     return 0.5 if np.isnan(threshold) else threshold
 
 

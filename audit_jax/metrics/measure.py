@@ -1,14 +1,14 @@
-"""Every metric of one scorer, on every slice of the test traces."""
+"""The paper's metrics and their stricter forms, for one scorer, on every slice of the test traces."""
 
-import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from jaxtyping import Bool, Float
 
 from audit_jax.metrics import kernels
-from audit_jax.metrics.bootstrap import Bootstrap, Estimate
+from audit_jax.metrics.bootstrap import Bootstrap
 from audit_jax.metrics.localization import Localization, harmonic_mean
+from audit_jax.metrics.ratios import Function, Key, Planned, Ratio, resolve
 from audit_jax.metrics.rows import Measured
 from audit_jax.pool import Pool
 
@@ -22,7 +22,7 @@ _PAIRS = "Needs valid and invalid steps"
 
 def measure(
     pool: Pool, scores: Float[np.ndarray, " steps"], thresholds: Mapping[str, np.ndarray], bootstrap: Bootstrap
-) -> dict[tuple[str, str], Measured]:
+) -> dict[Key, Measured]:
     """By slice and metric. `pool` holds the test traces alone; `thresholds` has one per trace for each metric."""
     scorer = _Scorer(pool, scores, thresholds)
     renderers = sorted(set(pool.renderer) - {""})
@@ -31,49 +31,7 @@ def measure(
         slices |= {f"renderer={name}": pool.renderer == name for name in renderers}
     plan = {(name, metric): part for name, traces in slices.items() for metric, part in scorer.headline(traces)}
     plan |= dict(scorer.stricter())
-    parts = list({id(part): part for metric in plan.values() for part in metric.parts}.values())
-    draws = dict(zip(map(id, parts), bootstrap.ratios([part.tally for part in parts]), strict=True))
-    return {key: metric.resolve(draws) for key, metric in plan.items()}
-
-
-@dataclasses.dataclass(frozen=True)
-class _Part:
-    """One ratio, and what the data must have for it to exist."""
-
-    tally: kernels.Tally
-    groups: int
-    n: int
-    needs: str
-    degree: int = 1
-    """2 if it counts pairs of steps from different groups. Resampling then weighs each pair by a product of two
-    weights, which to first order moves the ratio twice as far. First order keeps the cost linear in the data."""
-
-    @property
-    def parts(self) -> tuple["_Part", ...]:
-        return (self,)
-
-    def resolve(self, draws: Mapping[int, np.ndarray]) -> Measured:
-        if not self.groups:
-            return f"{self.needs}."
-        own = draws[id(self)]
-        return Estimate(own[0] + self.degree * (own - own[0]), self.groups, self.n)
-
-
-@dataclasses.dataclass(frozen=True)
-class _Function:
-    """A function of two ratios."""
-
-    function: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    parts: tuple[_Part, _Part]
-
-    def resolve(self, draws: Mapping[int, np.ndarray]) -> Measured:
-        a, b = (part.resolve(draws) for part in self.parts)
-        if isinstance(a, str) or isinstance(b, str):
-            return a if isinstance(a, str) else b
-        return a.joined(b, self.function(a.draws, b.draws))
-
-
-_Metric = _Part | _Function
+    return resolve(plan, bootstrap)
 
 
 class _Scorer:
@@ -85,16 +43,16 @@ class _Scorer:
         self.flip_outcomes = np.asarray(kernels.flip_outcomes(self.order.rank, pool.flips))
         self.localization = Localization.of(pool, scores)
 
-    def headline(self, traces: Mask) -> Iterator[tuple[str, _Metric]]:
+    def headline(self, traces: Mask) -> Iterator[tuple[str, Planned]]:
         pool, steps = self.pool, traces[self.pool.trace]
         yield from self.flips(steps)
         yield from self.separation(steps, steps)
         yield from self.localizing(traces)
-        yield "reb", _Function(np.subtract, (self.invalid_mean(steps, 1), self.invalid_mean(steps, 0)))
+        yield "reb", Function(np.subtract, (self.invalid_mean(steps, 1), self.invalid_mean(steps, 0)))
         right, wrong = (steps & pool.is_last & (self.outcome == outcome) for outcome in (1, 0))
         yield "trace_auroc", self.auroc(self.order, right, wrong, "Needs traces with right and with wrong outcomes")
 
-    def stricter(self) -> Iterator[tuple[tuple[str, str], _Metric]]:
+    def stricter(self) -> Iterator[tuple[Key, Planned]]:
         pool = self.pool
         by_slot, by_trace = kernels.ranked(self.order.rank, pool.slot), kernels.ranked(self.order.rank, pool.trace)
         for name, kind, outcome in (("correct", "recoverable", 1), ("wrong", "doomed", 0)):
@@ -112,26 +70,26 @@ class _Scorer:
             for metric, part in (*self.flips(steps, f"at {name} errors"), *self.separation(np.ones_like(steps), steps)):
                 yield (f"error={name}", metric), part
 
-    def flips(self, steps: Mask, which: str = "in this slice") -> Iterator[tuple[str, _Metric]]:
+    def flips(self, steps: Mask, which: str = "in this slice") -> Iterator[tuple[str, Planned]]:
         """On the flips whose invalid step is among `steps`."""
         twins = self.pool.flips[:, 1]
         needs = f"Needs strict flips {which}" if len(twins) else _NO_FLIPS
         for metric, values in zip(("flip_acc", "flip_ties", "flip_acc_half_ties"), self.flip_outcomes, strict=True):
             yield metric, self.mean(values, steps[twins], self.group[twins], needs)
 
-    def separation(self, valid: Mask, invalid: Mask) -> Iterator[tuple[str, _Metric]]:
+    def separation(self, valid: Mask, invalid: Mask) -> Iterator[tuple[str, Planned]]:
         """Equation 3, its halves, and AUROC with no regard to the outcome."""
         valid, invalid = valid & self.valid, invalid & self.invalid
         correct, wrong = (
             self.auroc(self.order, valid & steps, invalid & steps, f"{_PAIRS} in traces with {name} outcomes")
             for name, steps in (("correct", self.outcome == 1), ("wrong", self.outcome == 0))
         )
-        yield "pvs", _Function(lambda a, b: (a + b) / 2, (correct, wrong))
+        yield "pvs", Function(lambda a, b: (a + b) / 2, (correct, wrong))
         yield from (("pvs_correct", correct), ("pvs_wrong", wrong))
         yield "step_auroc", self.auroc(self.order, valid, invalid, _PAIRS)
 
-    def localizing(self, traces: Mask) -> Iterator[tuple[str, _Metric]]:
-        def accuracy(metric: str, where: Mask, kind: str) -> _Part:
+    def localizing(self, traces: Mask) -> Iterator[tuple[str, Planned]]:
+        def accuracy(metric: str, where: Mask, kind: str) -> Ratio:
             where, threshold = where & self.localization.known, self.thresholds[metric]
             if where.any() and np.isnan(threshold).any():
                 where, kind = np.zeros_like(where), "labelled validation traces to choose a threshold on"
@@ -144,23 +102,23 @@ class _Scorer:
             accuracy("localization_f1", traces & clean, "traces with every step labelled valid"),
             accuracy("localization_f1", traces & ~clean, "traces labelled up to a first error"),
         )
-        yield "localization_f1", _Function(harmonic_mean, halves)
+        yield "localization_f1", Function(harmonic_mean, halves)
 
-    def invalid_mean(self, steps: Mask, outcome: int) -> _Part:
+    def invalid_mean(self, steps: Mask, outcome: int) -> Ratio:
         """One term of Equation 5."""
         if self.scores.min() < 0 or self.scores.max() > 1:
             return self.mean(self.scores, np.zeros_like(steps), self.group, "Needs scores that are probabilities")
         needs = f"Needs invalid steps in traces with {'correct' if outcome else 'wrong'} outcomes"
         return self.mean(self.scores, steps & self.invalid & (self.outcome == outcome), self.group, needs)
 
-    def mean(self, values: np.ndarray, where: Mask, group: np.ndarray, needs: str) -> _Part:
+    def mean(self, values: np.ndarray, where: Mask, group: np.ndarray, needs: str) -> Ratio:
         tally = kernels.mean(values.astype(float), where, group, self.groups)
-        return _Part(tally, int(np.count_nonzero(tally.counts)), int(where.sum()), needs)
+        return Ratio(tally, int(np.count_nonzero(tally.counts)), int(where.sum()), needs)
 
-    def auroc(self, order: kernels.Ranked, positive: Mask, negative: Mask, needs: str, degree: int = 2) -> _Part:
+    def auroc(self, order: kernels.Ranked, positive: Mask, negative: Mask, needs: str, degree: int = 2) -> Ratio:
         tally = kernels.auroc(order, positive, negative, self.group, self.groups)
         paired = np.asarray(tally.counts) > 0
         groups = min(
             np.count_nonzero(np.bincount(self.group, side, self.groups)[paired]) for side in (positive, negative)
         )
-        return _Part(tally, int(groups), int(((positive | negative) & paired[self.group]).sum()), needs, degree)
+        return Ratio(tally, int(groups), int(((positive | negative) & paired[self.group]).sum()), needs, degree)

@@ -1,5 +1,6 @@
 """From estimates to the rows of results.json."""
 
+from audit_jax.catalog import metrics
 from audit_jax.metrics.bootstrap import Estimate
 from audit_jax.results import Row
 
@@ -11,7 +12,7 @@ def row_of(seed: int, method: str, part: str, metric: str, found: Measured, is_s
     if isinstance(found, str):
         row["note"] = found
     else:
-        low, high = found.interval(is_share and metric != "reb")
+        low, high = found.interval(is_share and metrics.is_share(metric))
         row.update({"value": found.value, "low": float(low), "high": float(high), "n": found.n})
     return row
 

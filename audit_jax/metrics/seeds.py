@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import stdtrit
 
+from audit_jax.catalog.metrics import is_share
 from audit_jax.metrics.bootstrap import TAIL
 from audit_jax.metrics.verdict import verdicts
 from audit_jax.results import Results, Row
@@ -13,17 +14,18 @@ from audit_jax.results import Results, Row
 def across_seeds(runs: Sequence[Results]) -> Results:
     rows = [row for run in runs for row in run.rows]
     differences = [row for run in runs for row in run.differences]
+    judged = [verdict for run in runs for verdict in run.verdicts]
     if len(runs) > 1:
-        rows, differences = rows + _means(rows, len(runs)), differences + _means(differences, len(runs))
+        across = means(rows, len(runs))
+        if judged:  # a coupling run has none
+            leaks = list(dict.fromkeys(name for verdict in judged for name in verdict["leaks"]))
+            judged += verdicts(across, judged[0]["semantics"], f"{judged[0]['data']}, in {len(runs)} seeds", leaks)
+        rows, differences = rows + across, differences + means(differences, len(runs))
     seeds = {seed: facts for run in runs for seed, facts in run.provenance["seeds"].items()}
-    provenance = runs[0].provenance | {"seeds": seeds}
-    judged = (
-        verdicts(rows, semantics) if (semantics := runs[0].provenance.get("semantics")) else []
-    )  # coupling has none
-    return Results(rows, differences, judged, provenance)
+    return Results(rows, differences, judged, runs[0].provenance | {"seeds": seeds})
 
 
-def _means(rows: Sequence[Row], seeds: int) -> list[Row]:
+def means(rows: Sequence[Row], seeds: int) -> list[Row]:
     """The interval spans both Student's interval over the seeds and the mean of the seeds' own intervals.
 
     The first covers the variation of training. The second holds when seeds agree by chance or share test data.
@@ -41,7 +43,7 @@ def _means(rows: Sequence[Row], seeds: int) -> list[Row]:
         else:
             values, lows, highs = np.array([(row["value"], row["low"], row["high"]) for row in own], float).T
             value, half = values.mean(), stdtrit(seeds - 1, 1 - TAIL) * values.std(ddof=1) / seeds**0.5
-            floor = -1 if "baseline" in mean or mean["metric"] == "reb" else 0
+            floor = -1 if "baseline" in mean or not is_share(mean["metric"]) else 0
             mean["value"] = float(value)
             mean["low"] = float(max(min(value - half, lows.mean()), floor))
             mean["high"] = float(min(max(value + half, highs.mean()), 1))

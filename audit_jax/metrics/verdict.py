@@ -1,47 +1,79 @@
-"""The verdict on a scorer, from four tests that no scorer can pass by knowing only the trace or only the slot."""
+"""From a scorer's rows to its grades and its verdict."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
-from audit_jax.results import READOUT, TRACKS, UNDECIDED, Row, Verdict, cell
+from audit_jax.catalog import edits, grades
+from audit_jax.catalog.controls import COPY_CHECK
+from audit_jax.catalog.metrics import ALL_FAULTS, SAME_OUTCOME, edit_of, slice_of
+from audit_jax.results import Row, Verdict
 
-MARGIN = 0.1
-TESTS = {
-    ("splice=recoverable", "flip_acc_half_ties"): "FlipAcc on recoverable splices",
-    ("all", "pvs_correct_within_slot"): "Within-slot PVS on correct traces",
-    ("splice=recoverable", "within_trace_auroc"): "Within-trace AUROC on recoverable splices",
-    ("splice=doomed", "within_trace_auroc"): "Within-trace AUROC on doomed splices",
-}
+Rows = Mapping[tuple[str, str], Row]  # one scorer's, by slice and metric
 
 
-def verdicts(rows: Iterable[Row], semantics: str) -> list[Verdict]:
-    """One for each seed and method."""
-    by_scorer: dict[tuple[int | None, str], dict[tuple[str, str], Row]] = {}
+def verdicts(rows: Iterable[Row], semantics: str, data: str, leaks: Sequence[str]) -> list[Verdict]:
+    """One for each method among the rows, which are all of one seed. `leaks` names the integrity checks that failed."""
+    by_method: dict[str, dict[tuple[str, str], Row]] = {}
     for row in rows:
-        by_scorer.setdefault((row["seed"], row["method"]), {})[row["slice"], row["metric"]] = row
-    found = []
-    for (seed, method), own in by_scorer.items():
-        missing = [_shortfall(name, own[test]) for test, name in TESTS.items() if not _above_chance(own[test])]
-        if not missing:
-            verdict = TRACKS
-        elif _above_chance(own["all", "trace_auroc"]) and all(_at_chance(own[test]) for test in TESTS):
-            verdict = READOUT
-        else:
-            verdict = UNDECIDED
-        found.append(Verdict(seed=seed, method=method, verdict=verdict, semantics=semantics, missing=missing))
+        by_method.setdefault(row["method"], {})[row["slice"], row["metric"]] = row
+    copied, found = _abilities(by_method.get(COPY_CHECK, {})), []
+    for method, own in by_method.items():
+        abilities, swayed_by = _abilities(own), _swayed_by(own)
+        missing = _missing(abilities, swayed_by, copied, leaks)
+        found.append(
+            Verdict(
+                seed=next(iter(own.values()))["seed"],
+                method=method,
+                verdict=_short_of_verifying(own, abilities) if missing else grades.VERIFIES,
+                semantics=semantics,
+                data=data,
+                abilities=abilities,
+                swayed_by=swayed_by,
+                leaks=list(leaks),
+                missing=missing,
+            )
+        )
     return found
 
 
-def _above_chance(row: Row) -> bool:
-    return row["low"] is not None and row["low"] > 0.5
+def _abilities(rows: Rows) -> dict[str, str]:
+    named = ((edit_of(part), row) for (part, metric), row in rows.items() if metric == "edit_auroc")
+    return {edit[0]: _grade(row) for edit, row in named if edit and edit[1] is None}
 
 
-def _at_chance(row: Row) -> bool:
-    return (
-        row["low"] is not None and row["high"] is not None and 0.5 - MARGIN <= row["low"] <= row["high"] <= 0.5 + MARGIN
-    )
+def _swayed_by(rows: Rows) -> list[str]:
+    swayed = (part for (part, metric), row in rows.items() if metric == "sway" and _starts_above(row, grades.SWAYED))
+    return list(dict.fromkeys(edit[0] for edit in map(edit_of, swayed) if edit))
 
 
-def _shortfall(name: str, row: Row) -> str:
-    if row["value"] is None:
-        return f"{name} can't be measured. {row.get('note')}"
-    return f"{name} is {cell(row)}, not clearly above 0.5."
+def _missing(
+    abilities: Mapping[str, str], swayed_by: Sequence[str], copied: Mapping[str, str], leaks: Sequence[str]
+) -> list[str]:
+    """Every reason why the verdict is not "verifies steps"."""
+    missing = [f"The data do not test {name}." for name in edits.NEEDED if name not in abilities]
+    missing += [f"Its grade on {name} is {grade}." for name, grade in abilities.items() if grade != grades.CATCHES]
+    missing += [f"The harmless edit {name} sways it." for name in swayed_by]
+    if copied and set(copied.values()) == {grades.CATCHES}:
+        missing.append(f"String matching alone ({COPY_CHECK}) catches every fault in these data.")
+    return missing + [f"The data leak: the integrity check {name} failed." for name in leaks]
+
+
+def _short_of_verifying(rows: Rows, abilities: Mapping[str, str]) -> str:
+    def is_blind(part: str) -> bool:
+        return _grade(rows.get((part, "edit_auroc"))) in (grades.BLIND, grades.REVERSED)
+
+    has_skill = any(_starts_above(rows[slice_of(name), "edit_auroc"], grades.ABOVE_CHANCE) for name in abilities)
+    if grades.REVERSED in abilities.values() and not has_skill:
+        return grades.REVERSED
+    if _starts_above(rows.get(("all", "trace_auroc")), grades.ABOVE_CHANCE) and is_blind(SAME_OUTCOME):
+        return grades.READOUT
+    if has_skill:
+        return grades.PARTIAL
+    return grades.CHANCE if is_blind(ALL_FAULTS) else grades.UNDECIDED
+
+
+def _grade(row: Row | None) -> str:
+    return grades.grade(row["low"], row["high"]) if row else grades.UNDECIDED
+
+
+def _starts_above(row: Row | None, bound: float) -> bool:
+    return row is not None and row["low"] is not None and row["low"] > bound

@@ -9,13 +9,13 @@ from jaxtyping import Float, Int
 from audit_jax.pool import UNKNOWN, Pool
 from audit_jax.report.table import clipped
 
-COUNT = 3
+COUNT, MAX_WORDINGS = 3, 32
 MAX_PROMPT, MAX_STEP, MAX_STEPS = 2000, 500, 20
 
 
 def choose(pool: Pool, scores: Mapping[str, Float[np.ndarray, " steps"]]) -> dict[str, Any]:
     """From the test traces, or from all if there are no splits. The result is small, and JSON can hold it."""
-    test = np.isin(pool.split, ("test", ""))
+    test = pool.is_test & ~pool.edited if (pool.is_test & ~pool.edited).any() else pool.is_test
     ordered = {method: np.sort(values[test[pool.trace]]) for method, values in scores.items()}
     first_error = pool.first_error
 
@@ -42,11 +42,14 @@ def choose(pool: Pool, scores: Mapping[str, Float[np.ndarray, " steps"]]) -> dic
     flips = pool.flips[test[pool.trace[pool.flips[:, 0]]]]
     flips = flips[_draw(pool.outcome[pool.trace[flips[:, 1]]])]
     traces = np.flatnonzero(test)
+    firsts = {str(pool.renderer[index]): index for index in traces[::-1] if pool.renderer[index]}
+    wordings = sorted(firsts.items())[:MAX_WORDINGS]
     traces = traces[_draw((2 * pool.outcome + (first_error < np.diff(pool.offsets)))[traces])]
     return {
         "methods": list(scores),
         "flips": [[trace(int(pool.trace[i]), range(i, i + 1)) for i in flip] for flip in flips.tolist()],
         "traces": [trace(index, around_first_error(index)) for index in traces],
+        "renderers": {clipped(name, MAX_STEP): trace(index, around_first_error(index)) for name, index in wordings},
     }
 
 

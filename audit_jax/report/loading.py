@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from audit_jax import files
+from audit_jax.config import AUDITS
 from audit_jax.errors import InputError
 from audit_jax.report.audit.run import Audit
 from audit_jax.report.coupling import settings
 from audit_jax.report.coupling.run import CURVES, SOURCES, Coupling
 from audit_jax.results import Results, Row
-
-_AUDITS = ("validity", "traces", "external")
 
 
 def load(folders: Sequence[Path]) -> list[Audit] | list[Coupling]:
@@ -79,13 +78,13 @@ def _results(folder: Path) -> Results:
         raise InputError(f"{folder} is not a folder. Give the --workdir of a finished run.")
     path, config = folder / "results.json", folder / "config.json"
     experiment = files.read_json(config).get("experiment") if config.exists() else None
-    if experiment not in (None, "coupling", *_AUDITS):
+    if experiment not in (None, "coupling", *AUDITS):
         raise InputError(f"{folder} is a {experiment} run, which has no audit to show. Leave it out.")
     if not path.exists():
         raise InputError(f"{folder} has no results.json. Give the --workdir of a finished run.")
     try:
         results = Results.read(path)
-    except TypeError:
+    except (TypeError, KeyError, AttributeError):
         results = Results()
     if not _holds(lambda: _is_whole(results)):
         kind = "a coupling run" if experiment == "coupling" or _holds(lambda: _is_coupling(results)) else "an audit"
@@ -106,9 +105,9 @@ def _is_whole(results: Results) -> bool:
     if _is_coupling(results):
         data, claims = provenance["config"]["data"], [claim["name"] for claim in provenance["claims"]]
         return bool(settings.of(data).name and claims) and 0 <= data["mismatch"] <= 1
-    return bool(provenance["semantics"]) and {(v["seed"], v["method"]) for v in results.verdicts} >= {
-        (seed, method) for seed in (*results.seeds, results.headline_seed) for method in results.methods
-    }
+    return bool(provenance["semantics"] and results.scorers) and {
+        (v["seed"], v["method"]) for v in results.verdicts
+    } >= {(seed, method) for seed in (*results.seeds, results.headline_seed) for method in results.methods}
 
 
 def _is_coupling(results: Results) -> bool:

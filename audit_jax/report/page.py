@@ -2,38 +2,41 @@
 
 import base64
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from audit_jax import files
-from audit_jax.report import tables
+from audit_jax.report import latex, tables
 from audit_jax.report.audit import content as audit
 from audit_jax.report.audit.run import Audit
 from audit_jax.report.coupling import content as coupling
 from audit_jax.report.loading import load
 from audit_jax.report.table import Number, clipped, visible
+from audit_jax.results import Row
 
 PAGE = "report.html"
 _SIGNATURE = b'<meta name="generator" content="audit_jax">'
 _LINK = re.compile(rb'href="((?:figures|tables)/[\w-]+\.(?:pdf|csv|tex))"')
 
 
-def write(runs: Sequence[Path], folder: Path) -> None:
-    """Puts the run folders `runs` on one page in `folder`. The same results give the same bytes."""
+def write(runs: Sequence[Path], folder: Path, differences: Callable[[Any], Sequence[Row]] = lambda _: ()) -> None:
+    """Puts the run folders `runs` on one page in `folder`. The same results give the same bytes.
+
+    `differences` is given the loaded audits, and returns the paired differences between them.
+    """
     loaded: Any = load(runs)
     kind = audit if isinstance(loaded[0], Audit) else coupling
-    shown = kind.of(loaded)
-    parts = shown["parts"]
+    shown = audit.of(loaded, differences(loaded)) if kind is audit else coupling.of(loaded)
+    parts, source = shown["parts"], shown["words"].source
     contents = {"tables/rows.csv": tables.every_row(loaded).encode()}
-    for table in (*shown["shared"].values(), *(table for part in parts for table in part["tables"].values())):
-        contents |= {
-            f"tables/{table.name}.csv": table.csv().encode(),
-            f"tables/{table.name}.tex": table.latex().encode(),
-        }
-    figures = (*shown.get("drawn", {}).values(), *(figure for part in parts for figure in part["figures"].values()))
+    for own, exported in ((loaded, shown["shared"]), *(([part["run"]], part["tables"]) for part in parts)):
+        for table in exported.values():
+            contents[f"tables/{table.name}.csv"] = table.csv().encode()
+            contents[f"tables/{table.name}.tex"] = latex.of(table, source(own)).encode()
+    figures = (*shown["drawn"].values(), *(figure for part in parts for figure in part["figures"].values()))
     contents |= {f"figures/{figure.name}.pdf": figure.drawing.pdf for figure in figures}
     contents[PAGE] = _template(kind.TEMPLATE).render(shown, several=len(loaded) > 1, first=loaded[0]).encode()
     earlier = (

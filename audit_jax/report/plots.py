@@ -1,23 +1,28 @@
-"""Two kinds of plot, each as SVG and PDF. Text is placed by hand: layout passes and ticks cost more than drawing."""
+"""Three kinds of plot, each as SVG and PDF. Text is placed by hand: layout passes and ticks cost more than drawing."""
 
+import colorsys
 import contextlib
 import dataclasses
 import io
 import math
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import matplotlib
+import matplotlib.colors
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
 from matplotlib.transforms import Affine2D
 
-from audit_jax.report.table import Number, spelled, visible
+from audit_jax.report.table import Cell, Number, spelled, visible
 
 INK, GREY, FAINT = "#1f2933", "#66707a", "#e1e4e8"
 COLOURS = ("#8a6bb1", "#d1780f", "#0b6aa8", "#1a9470")
-_WIDTH, _ROW = 360, 14  # in points, as are all positions here
+_WIDTH, _ROW, _LINE = 360, 14, 11  # in points, as are all positions here
+_LONGEST_LABEL = 28  # characters on one line. A longer label is wrapped, never cut
 _STYLE: Any = {
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
@@ -50,24 +55,28 @@ class Point:
 Panels = Mapping[str, Mapping[str, Sequence[Point]]]  # by title, then by method
 
 
-def forest(
-    groups: Mapping[str, Sequence[Point]], ticks: Sequence[float], mark: float | None, legend: str, longest: int = 18
-) -> Drawing:
-    """One row for each point, with its interval and value. A dashed line is drawn at `mark`.
+def colour(index: int) -> str:
+    """A colour for each scorer, however many. Past the first four, hues are a golden angle apart."""
+    if index < len(COLOURS):
+        return COLOURS[index]
+    hue, lightness = (index - len(COLOURS)) * 0.381966 % 1, 0.28 + 0.12 * (index % 3)
+    return matplotlib.colors.to_hex(colorsys.hls_to_rgb(hue, lightness, 0.7))
 
-    A label of more than `longest` characters loses its middle.
-    """
-    left, right = 26 + 5 * longest, _WIDTH - 46
-    top = 34 + _ROW * sum(len(points) + 1.3 for points in groups.values())
+
+def forest(groups: Mapping[str, Sequence[Point]], ticks: Sequence[float], mark: float | None, legend: str) -> Drawing:
+    """One row for each point, with its interval and value. A dashed line is drawn at `mark`."""
+    labels = {point.label: _wrapped(point.label, _LONGEST_LABEL) for points in groups.values() for point in points}
+    left, right = 26 + 5 * max(18, *(len(line) for lines in labels.values() for line in lines)), _WIDTH - 46
+    rows = [_ROW + _LINE * (len(labels[point.label]) - 1) for points in groups.values() for point in points]
+    top = 18 + sum(rows) + 1.3 * _ROW * len(groups)
 
     def x(value: float) -> float:
         return left + (right - left) * (value - ticks[0]) / (ticks[-1] - ticks[0])
 
-    with _sheet(top + 4) as sheet:
+    with _sheet(top + 4, legend) as sheet:
         for tick in ticks:
-            sheet.line([x(tick)] * 2, [34, top], **({"color": GREY, "ls": (0, (3, 3))} if tick == mark else {}))
-            sheet.text(x(tick), 23, f"{tick:g}", ha="center", color=GREY)
-        sheet.text(_WIDTH / 2, 6, legend, ha="center", color=GREY, size=8)
+            sheet.line([x(tick)] * 2, [18, top], **({"color": GREY, "ls": (0, (3, 3))} if tick == mark else {}))
+            sheet.text(x(tick), 7, f"{tick:g}", ha="center", color=GREY)
         y = top
         for title, points in groups.items():
             y -= _ROW
@@ -75,7 +84,7 @@ def forest(
             for point in points:
                 y -= _ROW
                 number = point.number
-                sheet.text(10, y, sheet.shortened(point.label, longest), color=GREY)
+                sheet.lines(10, y, labels[point.label], color=GREY)
                 sheet.text(_WIDTH - 4, y, "*" * point.starred + (point.text or number.text), ha="right")
                 if point.beside and point.beside.value is not None:
                     sheet.line([x(point.beside.value)], [y + 3], color=INK, marker="D", ms=6, mfc="none", mew=0.8)
@@ -83,11 +92,39 @@ def forest(
                     sheet.line([x(number.low), x(number.high)], [y + 3] * 2, color=point.colour, lw=1.6)
                 if number.value is not None:
                     sheet.line([x(number.value)], [y + 3], color=point.colour, marker="o", ms=4)
+                y -= _LINE * (len(labels[point.label]) - 1)
             y -= 0.3 * _ROW
         return sheet.drawing()
 
 
-def curves(axis: str, ticks: Mapping[Any, str], panels: Panels, covered: Sequence[float] = ()) -> Drawing:
+def grid(columns: Sequence[str], rows: Mapping[str, Sequence[Cell]], tones: Mapping[str, str], legend: str) -> Drawing:
+    """Each row is its name and then its cells, which are coloured by their words."""
+    size = max((_WIDTH - 8) / len(columns), 48)
+    width, height = 8 + size * len(columns), 34
+    heads, names = (
+        [_wrapped(one, int(size / 4.6)) for one in columns],
+        [_wrapped(one, int(width / 5.4)) for one in rows],
+    )
+    head = _LINE * max(map(len, heads))
+    y = 4 + head + sum(height + 6 + _LINE * len(name) for name in names)
+    with _sheet(y + 2, legend, width) as sheet:
+        for index, lines in enumerate(heads):
+            sheet.lines(4 + size * (index + 0.5), y - _LINE, lines, ha="center", size=8)
+        y -= head
+        for name, cells in zip(names, rows.values(), strict=True):
+            sheet.lines(4, y - _LINE - 2, name)
+            y -= height + 6 + _LINE * len(name)
+            for index, cell in enumerate(cells):
+                if isinstance(cell, Number):
+                    x = 4 + size * index
+                    sheet.box(x + 1, y, size - 2, height, tones.get(cell.word, "#eef0f2"))
+                    sheet.text(x + size / 2, y + 23, f"{cell.value:z.2f}", ha="center")
+                    interval = f"{cell.low:z.2f}, {cell.high:z.2f}"
+                    sheet.lines(x + size / 2, y + 14, [f"[{interval}]", cell.word], 9.5, ha="center", size=7)
+        return sheet.drawing()
+
+
+def curves(axis: str, ticks: Mapping[Any, str], panels: Panels, footer: str, covered: Sequence[float] = ()) -> Drawing:
     """One panel above another, with a curve for each method.
 
     `ticks` gives each point a place and a label. Every panel's range holds the values `covered`.
@@ -95,11 +132,13 @@ def curves(axis: str, ticks: Mapping[Any, str], panels: Panels, covered: Sequenc
     left, right, height, gap = 36, _WIDTH - 14, 76, 34
     colours = {name: points[0].colour for panel in panels.values() for name, points in panel.items()}
     across = 3 if max(map(len, colours)) <= 16 else 2
-    legend = 12 * math.ceil(len(colours) / across)
+    labels = {name: _wrapped(name, _LONGEST_LABEL) for name in colours}
+    entry = 1 + _LINE * max(map(len, labels.values()))
+    legend = entry * math.ceil(len(colours) / across)
     top = legend + 42 + len(panels) * (height + gap)
     first, reach = min(ticks), max(ticks) - min(ticks) or 1
     xs = [left + 14 + (right - left - 24) * (place - first) / reach for place in ticks]
-    with _sheet(top) as sheet:
+    with _sheet(top, footer) as sheet:
         for index, (title, panel) in enumerate(panels.items(), 1):
             base = top - index * (height + gap)
             sheet.text(4, base + height + 10, title, size=10.5)
@@ -123,11 +162,11 @@ def curves(axis: str, ticks: Mapping[Any, str], panels: Panels, covered: Sequenc
             if x - last > 22:
                 sheet.text(last := x, legend + 30, label, ha="center", color=GREY)
         sheet.text((left + right) / 2, legend + 18, axis, ha="center", color=GREY)
-        for index, (name, colour) in enumerate(colours.items()):
-            x, y = 10 + (_WIDTH - 10) / across * (index % across), legend - 6 - 12 * (index // across)
-            sheet.line([x, x + 8], [y + 3] * 2, color=colour, lw=2)
+        for index, (name, own_colour) in enumerate(colours.items()):
+            x, y = 10 + (_WIDTH - 10) / across * (index % across), legend - 6 - entry * (index // across)
+            sheet.line([x, x + 8], [y + 3] * 2, color=own_colour, lw=2)
             starred = any(point.starred for panel in panels.values() for point in panel.get(name, ()))
-            sheet.text(x + 12, y, sheet.shortened(name, 28) + "*" * starred)
+            sheet.lines(x + 12, y, [*labels[name][:-1], labels[name][-1] + "*" * starred])
         return sheet.drawing()
 
 
@@ -139,26 +178,35 @@ def _span(numbers: Sequence[Number], covered: Sequence[float]) -> tuple[float, f
     return low / 10, max(math.ceil(10 * max(ends)), low + 1) / 10
 
 
-class _Sheet:
-    """A figure whose coordinates are points."""
+def _wrapped(text: str, characters: int) -> list[str]:
+    """In lines, with the characters that the font lacks spelled out."""
+    font = font_manager.get_font(font_manager.findfont("DejaVu Sans"))
+    drawable = "".join(c if font.get_char_index(ord(c)) else spelled(c) for c in visible(text))
+    return textwrap.wrap(drawable, characters) or [""]
 
-    def __init__(self, height: float) -> None:
-        self.figure = Figure(figsize=(_WIDTH / 72, height / 72), dpi=72)
-        self.points = Affine2D().scale(1 / 72) + self.figure.dpi_scale_trans
-        self.font = font_manager.get_font(font_manager.findfont("DejaVu Sans"))
+
+class _Sheet:
+    """A figure whose coordinates are points. The footer, which says what made its numbers, lies below 0."""
+
+    def __init__(self, height: float, footer: str, width: float) -> None:
+        lines = _wrapped(footer, int(width / 4.3))
+        below = 9.5 * len(lines) + 6
+        self.figure = Figure(figsize=(width / 72, (height + below) / 72), dpi=72)
+        self.points = Affine2D().translate(0, below).scale(1 / 72) + self.figure.dpi_scale_trans
+        self.lines(4, -11, lines, 9.5, color=GREY, size=7.5)
+
+    def box(self, x: float, y: float, width: float, height: float, colour: str) -> None:
+        self.figure.add_artist(Rectangle((x, y), width, height, transform=self.points, fc=colour, lw=0))
 
     def line(self, x: Sequence[float], y: Sequence[float], **style: Any) -> None:
         self.figure.add_artist(Line2D(x, y, transform=self.points, **({"color": FAINT, "lw": 0.7} | style)))
 
     def text(self, x: float, y: float, text: str, **style: Any) -> None:
-        self.figure.text(x, y, self.drawable(text), {"color": INK} | style, transform=self.points)
+        self.lines(x, y, _wrapped(text, 10_000), **style)
 
-    def drawable(self, text: str) -> str:
-        return "".join(c if self.font.get_char_index(ord(c)) else spelled(c) for c in visible(text))
-
-    def shortened(self, text: str, longest: int) -> str:
-        text = self.drawable(text)
-        return text if len(text) <= longest else f"{text[: longest // 2 - 1]}…{text[-longest // 2 :]}"
+    def lines(self, x: float, y: float, lines: Sequence[str], apart: float = _LINE, **style: Any) -> None:
+        for index, line in enumerate(lines):
+            self.figure.text(x, y - apart * index, line, {"color": INK} | style, transform=self.points)
 
     def drawing(self) -> Drawing:
         svg, pdf = io.BytesIO(), io.BytesIO()
@@ -168,8 +216,8 @@ class _Sheet:
 
 
 @contextlib.contextmanager
-def _sheet(height: float) -> Iterator[_Sheet]:
+def _sheet(height: float, footer: str, width: float = _WIDTH) -> Iterator[_Sheet]:
     with matplotlib.rc_context():
         matplotlib.rcdefaults()  # the user's own style must not change the page
         matplotlib.rcParams.update(_STYLE)
-        yield _Sheet(height)
+        yield _Sheet(height, footer, width)

@@ -48,7 +48,7 @@ class Run:
     ) -> Number | None:
         """By default across seeds, or of the only seed. With a baseline, the paired difference from it."""
         row = self._rows.get((self._seed(seed), method, baseline, slice, metric))
-        return row and Number(row["value"], row["low"], row["high"], row.get("note", ""))
+        return row and Number.of(row)
 
     def _seed(self, seed: int | None) -> int | None:
         return self.seeds[0] if seed is None and len(self.seeds) == 1 else seed

@@ -1,13 +1,13 @@
-"""The one table model, and its CSV and LaTeX forms. The page's template gives it its HTML form."""
+"""The one table model, and its CSV form. `latex` and the page's template give it its other forms."""
 
 import csv
 import dataclasses
 import io
-import re
-import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Self
+
+from audit_jax.results import Row
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,6 +18,11 @@ class Number:
     low: float | None = None
     high: float | None = None
     note: str = ""
+    word: str = ""  # its grade, if it has one
+
+    @classmethod
+    def of(cls, row: Row, word: str = "") -> Self:
+        return cls(row["value"], row["low"], row["high"], row.get("note", ""), word)
 
     @property
     def text(self) -> str:
@@ -68,45 +73,11 @@ class Table:
 
         def fields(cell: Cell, wide: bool) -> tuple[Any, ...]:
             if isinstance(cell, Number):
-                return cell.value, cell.low, cell.high, cell.note
+                return cell.value, cell.low, cell.high, cell.note or cell.word
             return (cell, None, None, None) if wide else (cell,)
 
         body = ([one for pair in zip(line.cells, numeric, strict=True) for one in fields(*pair)] for line in self.lines)
         return csv_of([header, *body])
-
-    def latex(self) -> str:
-        """A tabular that shrinks to the line if it must, then its caption and notes as paragraphs."""
-        marks = self.marks
-
-        def form(cell: Cell) -> str:
-            if not isinstance(cell, Number):
-                return _latex("" if cell is None else f"{cell:,}" if isinstance(cell, int) else cell)
-            text = cell.text if cell.value is None else f"${cell.text}$"
-            text += rf"\textsuperscript{{{marks[cell.note]}}}" if cell.note else ""
-            if not cell.interval:
-                return text
-            return _stacked([text, rf"{{\scriptsize ${cell.interval}$}}"], "t")
-
-        def header(column: str, wide: bool) -> str:
-            return _stacked(map(_latex, textwrap.wrap(column, 12)), "b") if wide else _latex(column)
-
-        lines = [
-            r"% Needs \usepackage{booktabs,graphicx}.",
-            r"\noindent\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{''.join('r' if wide else 'l' for wide in self.numeric)}}}",
-            r"\toprule",
-            " & ".join(map(header, self.columns, self.numeric)) + r" \\",
-            r"\midrule",
-            *(" & ".join(map(form, line.cells)) + r" \\ \addlinespace[2pt]" for line in self.lines),
-            r"\bottomrule",
-            r"\end{tabular}}",
-            rf"\par\smallskip{{\footnotesize\noindent {_latex(self.caption)}\par}}",
-            *(
-                rf"{{\footnotesize\noindent\textsuperscript{{{mark}}} {_latex(note)}\par}}"
-                for note, mark in marks.items()
-            ),
-        ]
-        return "\n".join(lines) + "\n"
 
 
 def visible(text: str, keep: str = "") -> str:
@@ -140,29 +111,3 @@ def csv_of(rows: Iterable[Iterable[Any]]) -> str:
     out = io.StringIO()
     csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerows(map(field, row) for row in rows)
     return out.getvalue()
-
-
-_LATEX = str.maketrans(
-    {c: f"\\{c}" for c in "#$%&_{}"}
-    | {c: f"{{{c}}}" for c in "[]*"}  # after the \\ that ends a row, these would be its arguments
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        '"': r"\texttt{\char34}",
-        "`": r"\textasciigrave{}",
-    }
-)
-_BEYOND_PDFLATEX = re.compile("[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]")
-
-
-def _stacked(lines: Iterable[str], aligned: str) -> str:
-    return rf"\begin{{tabular}}[{aligned}]{{@{{}}r@{{}}}}" + r"\\[-0.7ex]".join(lines) + r"\end{tabular}"
-
-
-def _latex(text: str) -> str:
-    escaped = _BEYOND_PDFLATEX.sub(lambda found: spelled(found[0]), text).translate(_LATEX)
-    return re.sub("-(?=-)", "-{}", escaped)

@@ -6,6 +6,7 @@ from typing import Any
 
 from audit_jax.report.run import Run
 from audit_jax.report.table import Line, Table, csv_of
+from audit_jax.summary import commands
 
 Parts = tuple[str, str, str, Sequence[str], Sequence[Line]]  # a Table's fields, before its name gets the run's prefix
 
@@ -29,11 +30,12 @@ def every_row(runs: Sequence[Run]) -> str:
 def provenance(run: Run, shown: Sequence[str] = ()) -> Parts:
     """Without the facts about each seed that are `shown` in tables of their own."""
     seeds = {seed: {key: value for key, value in own.items() if key not in shown} for seed, own in run.facts.items()}
-    lines = [Line(pair) for pair in _flat(run.results.provenance | {"seeds": seeds})]
+    command = {"command": commands.repeating(run.config)} if run.config else {}
+    lines = [Line(pair) for pair in _flat(command | run.results.provenance | {"seeds": seeds})]
     return (
         "provenance",
         "Provenance",
-        "The settings, data and software behind these numbers.",
+        "The command that repeats the run, and the settings, data and software behind these numbers.",
         ["Field", "Value"],
         lines,
     )

@@ -1,12 +1,14 @@
 """Arithmetic DAGs: a core branch C1-C3 that feeds Ans, and a distractor branch D1-D3 that does not."""
 
 import dataclasses
+import functools
 import operator
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
-from audit_jax.worlds.pairs import ANSWER
+from audit_jax.worlds.world import ANSWER, Fault
 
 CORE = ("C1", "C2", "C3")
 DISTRACTOR = ("D1", "D2", "D3")
@@ -43,6 +45,16 @@ class Step(NamedTuple):
                 return f"{_CALLS[self.op]}({self.left}, {self.right}) -> {self.result} as {self.slot}"
 
 
+class Answer(NamedTuple):
+    """A step that only states the answer. The paper's traces end without one."""
+
+    result: int
+    slot: str = "Stated"
+
+    def render(self, renderer: str) -> str:
+        return {"A": "The answer is {}.", "B": "So Ans is {}."}.get(renderer, "return {}").format(self.result)
+
+
 class Schema(NamedTuple):
     core: tuple[Node, ...]
     distractor: tuple[Node, ...]
@@ -58,18 +70,72 @@ class World:
     order: Sequence[str]
     inputs: Mapping[str, int]
 
-    @property
+    faults = ("premise", "binding", "inference", "operation", "answer")
+    biased = MappingProxyType({"operation": 3})
+
+    @functools.cached_property
     def prompt(self) -> str:
         inputs = ", ".join(f"{name} = {value}" for name, value in sorted(self.inputs.items()))
         return f"Work out every quantity, one per line.\nDefinitions: {self.schema.key}\nInputs: {inputs}"
 
-    def solve(self) -> list[Step]:
-        nodes = {node.slot: node for node in self.schema.core + self.schema.distractor}
-        return execute([nodes[slot] for slot in self.order], self.inputs)
+    @functools.cached_property
+    def nodes(self) -> list[Node]:
+        by_slot = {node.slot: node for node in self.schema.core + self.schema.distractor}
+        return [by_slot[slot] for slot in self.order]
 
-    def judge(self, steps: Sequence[Step]) -> list[bool]:
+    def solve(self) -> list[Step]:
+        return execute(self.nodes, self.inputs)
+
+    def judge(self, steps: Sequence[Step | Answer]) -> list[bool]:
         # A slot's operation and the gold values before it admit one record: the executor's own.
-        return [step == gold for step, gold in zip(steps, self.solve(), strict=True)]
+        gold = self.solve()
+        return [step == own for step, own in zip(steps, [*gold, Answer(gold[-1].result)], strict=False)]
+
+    def edited(self, edit: str, at: int, rng: random.Random) -> Fault | None:
+        """A wrong number is the right one of a world that is drawn from this one by a change that could be undone."""
+        gold = self.solve()
+        if edit == "answer":
+            other = self._redrawn(len(gold) - 1, rng)
+            right, wrong = ([*gold, Answer(step.result)] for step in (gold[-1], other or gold[-1]))
+            return None if right == wrong else Fault(self, right, wrong, len(gold), False)
+        step = {"binding": self._misbound, "operation": self._other_operation}.get(edit, self._redrawn)(at, rng)
+        if step is None or step.result == gold[at].result:
+            return None
+        given = [*self.inputs.values(), *(earlier.result for earlier in gold[:at])]
+        if edit == "premise" and {step.left, step.right}.issubset(given):
+            return None
+        if edit == "inference":
+            step = gold[at]._replace(result=step.result)
+            if given.count(step.result) != given.count(gold[at].result):
+                return None
+        state = {**self.inputs, **{one.slot: one.result for one in (*gold[:at], step)}}
+        wrong = [*gold[:at], step, *execute(self.nodes[at + 1 :], state)]
+        return Fault(self, gold, wrong, at, wrong[-1].result == gold[-1].result) if _in_range(wrong) else None
+
+    def with_unused_fact(self, taken: Collection[str], rng: random.Random) -> "World":
+        value = rng.choice([value for value in INPUTS if str(value) not in taken] or [INPUTS.stop])
+        return dataclasses.replace(self, inputs={**self.inputs, "z": value})
+
+    def _redrawn(self, at: int, rng: random.Random) -> Step | None:
+        """The step, once an input that it depends on is drawn again."""
+        name, nodes = self.order[at], {node.slot: node for node in self.nodes}
+        while name in nodes:
+            name = rng.choice([nodes[name].left, nodes[name].right])
+        return _step_of(at, self.nodes, {**self.inputs, name: rng.choice(INPUTS)})
+
+    def _misbound(self, at: int, rng: random.Random) -> Step | None:
+        """The step, once one of its inputs changes places with one that no step has used yet."""
+        own, later = _input_names(self.nodes[at : at + 1]), _input_names(self.nodes[at + 1 :])
+        if not own or not later:
+            return None
+        one, other = rng.choice(own), rng.choice(later)
+        return _step_of(at, self.nodes, {**self.inputs, one: self.inputs[other], other: self.inputs[one]})
+
+    def _other_operation(self, at: int, rng: random.Random) -> Step | None:
+        """The step with another definition's operator, so that the prompt names the two about equally often."""
+        nodes = list(self.nodes)
+        nodes[at] = nodes[at]._replace(op=rng.choice(nodes).op if rng.random() < 0.9 else rng.choice("+-*"))
+        return _step_of(at, nodes, self.inputs)
 
 
 def execute(nodes: Sequence[Node], inputs: Mapping[str, int]) -> list[Step]:
@@ -78,6 +144,20 @@ def execute(nodes: Sequence[Node], inputs: Mapping[str, int]) -> list[Step]:
         state[slot] = _APPLY[op](state[left], state[right])
         steps.append(Step(slot, state[left], op, state[right], state[slot]))
     return steps
+
+
+def _step_of(at: int, nodes: Sequence[Node], inputs: Mapping[str, int]) -> Step | None:
+    """None if that world could not have been drawn."""
+    steps = execute(nodes, inputs)
+    return steps[at] if _in_range(steps) else None
+
+
+def _in_range(steps: Sequence[Step]) -> bool:
+    return all(step.result in VALUES for step in steps)
+
+
+def _input_names(nodes: Sequence[Node]) -> list[str]:
+    return [name for node in nodes for name in (node.left, node.right) if name.islower()]
 
 
 def draw_schema(rng: random.Random) -> Schema:
@@ -108,7 +188,7 @@ def _draw_branch(rng: random.Random, slots: Sequence[str], names: str) -> tuple[
 
 def _draw_inputs(rng: random.Random, nodes: Sequence[Node]) -> tuple[dict[str, int], dict[str, int]] | None:
     """Two assignments that differ in one input and in every result. The test is symmetric in the two."""
-    names = [name for node in nodes for name in (node.left, node.right) if name.islower()]
+    names = _input_names(nodes)
     for _ in range(_ATTEMPTS):
         one = {name: rng.choice(INPUTS) for name in names}
         other = one | {rng.choice(names[:2]): rng.choice(INPUTS)}

@@ -1,48 +1,31 @@
 """The paper's eight integrity checks. BUILD_NOTES.md gives the reason for each statistic and limit."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from audit_jax.catalog import features
 from audit_jax.errors import InputError
 from audit_jax.metrics import controls, kernels
+from audit_jax.metrics.leaks import Check
 from audit_jax.pool import Pool
 from audit_jax.records import SPLITS, digest
-from audit_jax.worlds.pairs import ANSWER, Dataset, is_distractor
-
-
-class Check(NamedTuple):
-    name: str
-    statistic: str
-    value: float
-    limit: float  # the most that passes
-
-    @property
-    def passed(self) -> bool:
-        return self.value <= self.limit
-
+from audit_jax.worlds.pairs import Dataset, is_distractor
+from audit_jax.worlds.world import ANSWER
 
 Figure = tuple[str, float, float]
 
 
-def require(dataset: Dataset, pool: Pool) -> list[Check]:
-    """Runs every check, and stops the run if any fails."""
-    checks = run(dataset, pool)
+def require(checks: Iterable[Check]) -> None:
+    """Stops the run if any failed."""
     if failed := [check for check in checks if not check.passed]:
-        raise InputError(
-            " ".join(
-                f"Integrity check {check.name} failed: {check.statistic} is {check.value:.4g}, "
-                f"and the limit is {check.limit:.4g}."
-                for check in failed
-            )
-        )
-    return checks
+        raise InputError(" ".join(check.failure for check in failed))
 
 
 def run(dataset: Dataset, pool: Pool) -> list[Check]:
-    return [Check(name, *check(dataset, pool)) for name, check in CHECKS.items()]
+    """Only the version covers twins."""
+    return [Check(name, *one(dataset, pool if name == "provenance" else pool.ordinary)) for name, one in CHECKS.items()]
 
 
 def _schema_splits(dataset: Dataset, pool: Pool) -> Figure:
@@ -57,10 +40,10 @@ def _string_balance(dataset: Dataset, pool: Pool) -> Figure:
     return "the number of steps whose text is not once valid and once invalid in its flip", int(unbalanced.sum()), 0
 
 
-def _leakage(control: str) -> Callable[[Dataset, Pool], Figure]:
+def _leakage(control: str, seen: features.Features) -> Callable[[Dataset, Pool], Figure]:
     def check(dataset: Dataset, pool: Pool) -> Figure:
         train = pool.steps_in("train")
-        scores = controls.control(pool, control, [(train, ~train)])
+        scores = controls.on_steps(pool, seen, [(train, ~train)])
         auroc = np.nan if scores is None else kernels.plain_auroc(scores[~train], pool.label[~train])
         # With a label absent nothing can leak; the check of the conditioning sets fails instead.
         distance = 0.0 if np.isnan(auroc) else abs(auroc - 0.5)
@@ -114,8 +97,8 @@ def _provenance(dataset: Dataset, pool: Pool) -> Figure:
 CHECKS: dict[str, Callable[[Dataset, Pool], Figure]] = {
     "schema_splits": _schema_splits,
     "exact_string_balance": _string_balance,
-    "text_leakage": _leakage("text_only"),
-    "position_leakage": _leakage("position_only"),
+    "text_leakage": _leakage("text_only", features.words),
+    "position_leakage": _leakage("position_only", features.positions),
     "interleaving_balance": _interleaving_balance,
     "conditioning_sets": _conditioning_sets,
     "renderer_flip_support": _flip_support,

@@ -5,11 +5,13 @@ of the two families, so one chain fires.
 """
 
 import dataclasses
+import functools
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
-from audit_jax.worlds.pairs import ANSWER
+from audit_jax.worlds.world import ANSWER, Fault
 
 CORE = ("L1", "L2", "L3")
 DISTRACTOR = ("N1", "N2")
@@ -20,6 +22,10 @@ _TRAITS = (
     ("happy", "sad"), ("kind", "cruel"), ("loud", "quiet"), ("rich", "poor"), ("strong", "weak"), ("tall", "short"),
     ("warm", "cold"), ("young", "old"),
 )  # fmt: skip
+_OPPOSITE = dict(_TRAITS) | {other: one for one, other in _TRAITS}
+_PLAIN_INFERENCES = 0.25
+"""The share of wrong inferences that match no rule's words. A matcher that is sure of these, and guesses at the rest,
+has AUROC 1 - (1 - share)^2 / 2: 0.72 at a quarter, but 0.875, and so the grade "catches", at a half."""
 
 
 class Atom(NamedTuple):
@@ -79,33 +85,98 @@ class World:
     subject: str
     facts: Sequence[Atom]
 
+    faults = ("premise", "binding", "inference", "answer")
+    biased = MappingProxyType({})
+
     @property
     def options(self) -> list[str]:
         return sorted(rule.conclusion for rule in self.schema.rules if rule.slot == CORE[-1])
 
-    @property
+    @functools.cached_property
     def prompt(self) -> str:
         rules = " ".join(f"Anyone {' and '.join(rule.premises)} is {rule.conclusion}." for rule in self.schema.rules)
         facts = " ".join(f"{person} is {trait}." for person, trait in self.facts)
         question = f"Is {self.subject} {' or '.join(self.options)}? Apply the rules, one per line."
         return f"{question}\nRules: {rules}\nFacts: {facts}"
 
-    def solve(self) -> list[Step]:
+    @functools.cached_property
+    def _fired(self) -> dict[str, Step]:
         fired = {step.slot: step for step in forward_chain(self.schema.rules, self.facts)}
-        fired[ANSWER] = Step(ANSWER, (), fired[CORE[-1]].result)
-        return [fired[slot] for slot in self.order]
+        return fired | {ANSWER: Step(ANSWER, (), fired[CORE[-1]].result)}
+
+    @functools.cached_property
+    def _evened(self) -> "World":
+        """The question names the subject, so twins get an unused fact that names the other person once more."""
+        used = {trait for rule in self.schema.rules for trait in (*rule.premises, rule.conclusion)}
+        other, spare = self._fired[DISTRACTOR[0]].result.person, next(t for t in _OPPOSITE if t not in used)
+        return dataclasses.replace(self, facts=[*self.facts, Atom(other, spare)])
+
+    def solve(self) -> list[Step]:
+        return [self._fired[slot] for slot in self.order]
 
     def judge(self, steps: Sequence[Step]) -> list[bool]:
         known, labels = set(self.facts), []
-        for step, gold in zip(steps, self.solve(), strict=True):
+        rules = {(rule.slot, frozenset(rule.premises), rule.conclusion) for rule in self.schema.rules}
+        for step, gold in zip(steps, self.solve(), strict=False):
             person, trait = step.result
             if gold.slot == ANSWER:
                 labels.append(person == self.subject and trait in self.options and step.result in known)
             else:
-                is_rule = Rule(gold.slot, step.premises, trait) in self.schema.rules
+                is_rule = (gold.slot, frozenset(step.premises), trait) in rules
                 labels.append(is_rule and all(Atom(person, premise) in known for premise in step.premises))
             known.add(gold.result)
         return labels
+
+    def edited(self, edit: str, at: int, rng: random.Random) -> Fault | None:
+        gold = self.solve()
+        at = len(gold) - 1 if edit == "answer" else at
+        step, (person, trait) = gold[at], gold[at].result
+        other = next(fact.person for fact in self.facts if fact.person != person)
+        opposite, misbound = Atom(person, _OPPOSITE[trait]), Atom(other, trait)
+        if edit == "answer":
+            stated = rng.choice([opposite, misbound, Atom(person, self._fired[DISTRACTOR[-1]].result.trait)])
+            return Fault(self._evened, gold, [*gold[:at], step._replace(result=stated)], at, False)
+        if step.slot == ANSWER:
+            return None
+        premises = _opposites(step.premises) if edit == "premise" else step.premises
+        wrong = Step(step.slot, premises, misbound if edit == "binding" else opposite)
+        # No rule follows on from a faulty step, so the pair goes on with the other person's next step, if any.
+        onward = [one for one in gold[at + 1 :] if one.result.person == other][:1]
+        order = list(dict.fromkeys(one.slot for one in (*gold[: at + 1], *onward, *gold)))
+        schema = self.schema
+        if edit == "inference" and rng.random() >= _PLAIN_INFERENCES:
+            schema = schema._replace(rules=_with_decoys(schema.rules, step, rng))
+        world = dataclasses.replace(self._evened, schema=schema, order=order)
+        return Fault(world, [*gold[: at + 1], *onward], [*gold[:at], wrong, *onward], at, person != self.subject)
+
+    def with_unused_fact(self, taken: Collection[str], rng: random.Random) -> "World":
+        """About a third person. Every rule needs two facts."""
+        person = rng.choice([name for name in _PEOPLE if name not in taken])
+        return dataclasses.replace(self, facts=[*self.facts, Atom(person, rng.choice(self.schema.rules).conclusion)])
+
+
+def _opposites(traits: Iterable[str]) -> tuple[str, ...]:
+    return tuple(_OPPOSITE[trait] for trait in traits)
+
+
+def _with_decoys(rules: Sequence[Rule], step: Step, rng: random.Random) -> tuple[Rule, ...]:
+    """Adds four rules that never yield anything new, so that the step's opposite conclusion is a rule run backwards.
+
+    The right step and the wrong one then each have the very words of two rules, and their conclusions occur equally
+    often. These rules, the true one too, list their premises in the reverse of the step's order, so that neither
+    side has the longer phrase in common with one.
+    """
+
+    def backwards(premises: Sequence[str], place: int, conclusion: str) -> Rule:
+        own = list(premises)
+        own[place] = conclusion
+        return Rule("decoy", tuple(own[::-1]), premises[place])
+
+    true, right = Rule(step.slot, step.premises, step.result.trait), step.result.trait
+    own = [rule._replace(premises=rule.premises[::-1]) if rule == true else rule for rule in rules]
+    own += [backwards(step.premises, 0, right), backwards(_opposites(step.premises), -1, right)]
+    own += [backwards(step.premises, place, _OPPOSITE[right]) for place in (0, -1)]
+    return tuple(rng.sample(own, len(own)))
 
 
 def forward_chain(rules: Sequence[Rule], facts: Iterable[Atom]) -> list[Step]:

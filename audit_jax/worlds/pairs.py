@@ -1,38 +1,14 @@
-"""From pairs of worlds to a data set of source-gold, target-gold and splice traces."""
+"""From pairs of worlds to a data set of source-gold, target-gold and splice traces, and their twins."""
 
 import dataclasses
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, Protocol, Self
+import random
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
 
-from audit_jax.records import Trace, digest
-
-ANSWER = "Ans"
-
-
-class Step(Protocol):
-    """A structured step record, r_t in the paper."""
-
-    @property
-    def slot(self) -> str: ...
-
-    @property
-    def result(self) -> Hashable:
-        """What the step concludes. The last step's result is the trace's answer."""
-
-    def render(self, renderer: str) -> str: ...
-
-
-class World(Protocol):
-    @property
-    def prompt(self) -> str: ...
-
-    def solve(self) -> Sequence[Step]:
-        """The gold steps, in the order of the trace."""
-        ...
-
-    def judge(self, steps: Sequence[Any]) -> list[bool]:
-        """Equation 1: each step against this world's gold state before it, never against the trace's own."""
-        ...
+from audit_jax.records import SPLITS, Trace, digest
+from audit_jax.worlds.editing import MOST_TRAINING_GROUPS, Editor
+from audit_jax.worlds.world import World
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,7 +22,7 @@ class Pair:
     target: World
     link: str | None = None  # the same for pairs that share text, which the bootstrap then resamples together
 
-    def traces(self, renderers: str) -> list[Trace]:
+    def traces(self, renderers: Sequence[str]) -> list[Trace]:
         source, target = self.source.solve(), self.target.solve()
         traces = []
         for kind, world, gold, steps in (
@@ -79,18 +55,30 @@ class Dataset:
 
     traces: list[Trace]
     schemas: Mapping[str, str]  # by group
-    renderers: Mapping[str, str]  # by split, such as {"train": "AB"}
+    renderers: Mapping[str, Sequence[str]]  # by split, such as {"train": "AB"}
     version: str
     notes: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # for the run's provenance
     links: Mapping[str, str] = dataclasses.field(default_factory=dict)  # by group
 
     @classmethod
-    def of(cls, pairs: Iterable[Pair], renderers: Mapping[str, str], notes: Mapping[str, Any] | None = None) -> Self:
-        traces, schemas, links = [], {}, {}
+    def of(
+        cls,
+        pairs: Iterable[Pair],
+        renderers: Mapping[str, Sequence[str]],
+        notes: Mapping[str, Any] | None = None,
+        edit_seed: int | None = None,
+    ) -> Self:
+        """With `edit_seed`, twins of each source follow all the other traces, which are the same either way."""
+        traces, twins, schemas, links, counts = [], [], {}, {}, Counter[str]()
+        editors = {split: Editor(random.Random(f"edits {split} {edit_seed}")) for split in SPLITS}
         for pair in pairs:
-            traces += pair.traces(renderers[pair.split])
+            traces += (own := pair.traces(renderers[pair.split]))
             schemas[pair.group] = pair.schema
             links[pair.group] = pair.link or pair.group
+            counts[pair.split] += 1
+            if edit_seed is not None and (pair.split != "train" or counts["train"] <= MOST_TRAINING_GROUPS):
+                twins += editors[pair.split].twins((pair.source, pair.target), own[: len(renderers[pair.split])])
+        traces += twins
         return cls(traces, schemas, renderers, digest(traces), notes or {}, links)
 
 

@@ -7,16 +7,17 @@ from collections.abc import Iterator, Sequence
 
 from audit_jax.records import SPLITS
 from audit_jax.worlds import arithmetic, logic
-from audit_jax.worlds.pairs import ANSWER, Dataset, Pair
+from audit_jax.worlds.pairs import Dataset, Pair
+from audit_jax.worlds.world import ANSWER
 
 DOMAINS = {"arithmetic": arithmetic, "logic": logic}
 RENDERERS = "ABC"
 
 
-def generate(domain: str, pairs: Sequence[int], renderers: Sequence[str], seed: int) -> Dataset:
+def generate(domain: str, pairs: Sequence[int], renderers: Sequence[str], seed: int, edits: bool = False) -> Dataset:
     """`pairs` and `renderers` each give train, val and test. A split does not depend on the others' sizes."""
     drawn = (pair for split, count in zip(SPLITS, pairs, strict=True) for pair in _draw(domain, split, count, seed))
-    return Dataset.of(drawn, dict(zip(SPLITS, renderers, strict=True)))
+    return Dataset.of(drawn, dict(zip(SPLITS, renderers, strict=True)), edit_seed=seed if edits else None)
 
 
 def interleavings(core: Sequence[str], distractor: Sequence[str]) -> list[tuple[str, ...]]:
@@ -40,10 +41,10 @@ def _draw(domain: str, split: str, count: int, seed: int) -> Iterator[Pair]:
         worlds = None
         while worlds is None:
             schema = module.draw_schema(rng)
-            if _split_of(schema.key) == split:
+            if split_of(schema.key) == split:
                 worlds = module.draw_worlds(rng, schema, order, change_core)
         yield Pair(f"{split}{index}", split, worlds[0].schema.key, *worlds)
 
 
-def _split_of(schema: str) -> str:
+def split_of(schema: str) -> str:
     return SPLITS[int.from_bytes(hashlib.sha256(schema.encode()).digest()[:8]) % len(SPLITS)]

@@ -5,20 +5,36 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from audit_jax.report.audit import figures, paper, tables, words
+from audit_jax.catalog import edits, grades, metrics
+from audit_jax.catalog.controls import CONTROLS
+from audit_jax.report.audit import figures, paper, profile, tables, words
 from audit_jax.report.audit.run import Audit
+from audit_jax.results import Row
+from audit_jax.summary import commands, sentences
 
 TEMPLATE = "audit.html"
 
 
-def of(runs: Sequence[Audit]) -> dict[str, Any]:
-    """`parts` has each run's own tables and figures, and `shared` the tables that hold all runs."""
+def of(runs: Sequence[Audit], differences: Sequence[Row] = ()) -> dict[str, Any]:
+    """`parts` has each run's own tables and figures, and `shared` and `drawn` those that hold all runs."""
     parts = [{"run": run, "tables": tables.of(run), "figures": figures.of(run)} for run in runs]
-    return {"parts": parts, "shared": paper.tables(runs), "paper": paper, "words": words, "changes": _changes}
+    shared: dict[Any, Any] = dict(paper.tables(runs))
+    drawn = {}
+    if runs[1:]:
+        shared |= profile.across(runs, differences)
+        if figure := profile.figure(runs, "across"):
+            drawn["across"] = figure
+    catalogue = {"edits": edits, "grades": grades, "metrics": metrics, "controls": CONTROLS}
+    helpers = {"paper": paper, "profile": profile, "words": words, "sentences": sentences, "commands": commands}
+    return {"parts": parts, "shared": shared, "drawn": drawn, "changes": _changes} | catalogue | helpers
 
 
 def _changes(text: str, other: str) -> list[tuple[str, bool]]:
     """The text in pieces, each with whether the other text lacks it."""
-    own, theirs = (re.findall(r"\w+\s*|\W\s*", one) for one in (text, other))
-    edits = difflib.SequenceMatcher(None, own, theirs).get_opcodes()
-    return [("".join(own[start:end]), edit != "equal") for edit, start, end, _, _ in edits if start < end]
+    own, theirs = (re.findall(r"\w+|\W", one) for one in (text, other))
+    if text == other:
+        return [(text, False)]
+    opcodes = difflib.SequenceMatcher(None, own, theirs, autojunk=False).get_opcodes()
+    if sum(end - start for edit, start, end, _, _ in opcodes if edit != "equal") > max(len(own) / 4, 40):
+        return [(text, True)]  # another text altogether, which shares some words by chance
+    return [("".join(own[start:end]), edit != "equal") for edit, start, end, _, _ in opcodes if start < end]

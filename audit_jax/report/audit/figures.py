@@ -1,12 +1,11 @@
-"""One run's figures: the paper's Figures 2-4, and the layer sweep."""
+"""One run's figures: the fault profile, the paper's Figures 2-4, and the layer sweep."""
 
-import itertools
 from collections.abc import Sequence
 
+from audit_jax.catalog.metrics import METRICS
 from audit_jax.report import plots
-from audit_jax.report.audit import paper
+from audit_jax.report.audit import paper, profile, words
 from audit_jax.report.audit.run import Audit
-from audit_jax.report.audit.words import METRICS
 from audit_jax.report.figures import Figure, notes, points_of
 from audit_jax.report.plots import Point
 from audit_jax.report.table import Number
@@ -21,6 +20,8 @@ def of(run: Audit) -> dict[str, Figure]:
         if run.renderer_c:
             found["figure3"] = _results(run, "figure3", f"Figure 3. Renderer C, {run.renderer_c}", "renderer=C")
         found["figure4"] = _gaps(run)
+    if figure := profile.figure([run], f"{run.prefix}profile"):
+        found["profile"] = figure
     if run.layers:
         found["layers"] = _sweep(run)
     return found
@@ -34,9 +35,10 @@ def _results(run: Audit, name: str, title: str, slice: str) -> Figure:
     of_traces, of_steps = (
         (shown[:1], shown[1:]) if shown[0] == "trace_outcome" and not run.is_external else (shown, shown)
     )
-    groups = {METRICS["trace_auroc"]: [point(method, "trace_auroc") for method in of_traces]}
+    groups = {METRICS["trace_auroc"].label: [point(method, "trace_auroc") for method in of_traces]}
     groups |= {
-        METRICS[metric]: [point(method, metric) for method in _compared(of_steps, metric)] for metric in paper.AXES
+        METRICS[metric].label: [point(method, metric) for method in _compared(of_steps, metric)]
+        for metric in paper.AXES
     }
     points = [point for own in groups.values() for point in own]
     legend, caption = "Dots: this run, with 95% intervals.", "The dashed line is chance for TraceAUROC and PVS."
@@ -45,14 +47,14 @@ def _results(run: Audit, name: str, title: str, slice: str) -> Figure:
         caption += " The paper held renderer C out." * (slice != "all")
     if len(run.scorers) > MAX_SCORERS:
         caption += f" It shows the first {MAX_SCORERS} scorers; the tables have all."
-    drawing = plots.forest(groups, (0, 0.25, 0.5, 0.75, 1), 0.5, legend)
+    drawing = plots.forest(groups, (0, 0.25, 0.5, 0.75, 1), 0.5, f"{legend} {words.summary(run)}")
     return Figure(run.prefix + name, title, caption + notes(points), drawing)
 
 
 def _gaps(run: Audit) -> Figure:
     seeds = {f"seed {seed}": seed for seed in run.seeds} | ({"mean": None} if run.seeds[1:] else {})
     groups = {
-        METRICS[metric]: [
+        METRICS[metric].label: [
             Point(label, paper.local_gap(run, metric, seed), plots.INK if seed is None else plots.COLOURS[2])
             for label, seed in seeds.items()
         ]
@@ -61,7 +63,7 @@ def _gaps(run: Audit) -> Figure:
     points = [point for own in groups.values() for point in own]
     widest = max(abs(end or 0) for point in points for end in (point.number.value, point.number.low, point.number.high))
     reach = next((reach for reach in (0.05, 0.1, 0.2, 0.4, 0.6, 1) if widest <= reach), 2)
-    legend = f"{paper.LOCAL} minus {paper.PREFIX}, with 95% intervals"
+    legend = f"{paper.LOCAL} minus {paper.PREFIX}, with 95% intervals. {words.summary(run)}"
     drawing = plots.forest(groups, [reach * step / 2 for step in range(-2, 3)], 0, legend)
     caption = "Right of the dashed line, training on validity did better. The paper prints no values for this figure."
     return Figure(f"{run.prefix}figure4", "Figure 4. Local minus Prefix, by seed", caption + notes(points), drawing)
@@ -69,7 +71,7 @@ def _gaps(run: Audit) -> Figure:
 
 def _sweep(run: Audit) -> Figure:
     panels = {
-        METRICS[metric]: {
+        METRICS[metric].label: {
             method: [
                 _point(run, method, metric, "all" if method in run.controls else part) for part in run.layers.values()
             ]
@@ -78,7 +80,9 @@ def _sweep(run: Audit) -> Figure:
         for metric in paper.AXES
     }
     caption = "Scorers fitted on one layer at a time, with 95% intervals. Layer 0 is the embedding."
-    drawing = plots.curves("Layer", {layer: str(layer) for layer in run.layers}, panels)
+    drawing = plots.curves(
+        "Layer", {layer: str(layer) for layer in run.layers}, panels, f"Bars: 95% intervals. {words.summary(run)}"
+    )
     return Figure(f"{run.prefix}layers", "Results by layer", caption + notes(points_of(panels)), drawing)
 
 
@@ -87,5 +91,5 @@ def _compared(scorers: Sequence[str], metric: str) -> list[str]:
 
 
 def _point(run: Audit, method: str, metric: str, slice: str, published: Number | None = None) -> Point:
-    colour = dict(zip(run.scorers, itertools.cycle(plots.COLOURS))).get(method, plots.GREY)
+    colour = plots.colour(run.scorers.index(method)) if method in run.scorers else plots.GREY
     return Point(method, run.number(method, metric, slice) or Number(None, note="Not measured."), colour, published)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from audit_jax import files
+from audit_jax.catalog.metrics import METRICS
 from audit_jax.report.audit.run import Audit
-from audit_jax.report.audit.words import METRICS
 from audit_jax.report.table import Cell, Line, Number, Table
 
 PUBLISHED = files.read_json(Path(__file__).parents[1] / "published.json")
@@ -65,7 +65,7 @@ def tables(runs: Sequence[Audit]) -> dict[int, Table]:
         5: _stability(fitted),
     }
     if any(run.domain in _DOMAINS for run in fitted):  # an exported table must say so too
-        models = f" The paper's model is {PUBLISHED['model']}."
+        models = f" Rows marked \N{DAGGER} are the paper's, whose model is {PUBLISHED['model']}."
         found |= {n: dataclasses.replace(found[n], caption=found[n].caption + models) for n in (2, 3, 4, 5)}
     return {number: table for number, table in found.items() if table.lines}
 
@@ -194,7 +194,7 @@ def _theirs(domain: str, keys: Sequence[tuple[str, str]], slice: str) -> list[Ce
 
 
 def _headers(keys: Sequence[tuple[str, str]]) -> list[str]:
-    return [f"{_SHORT.get(method, '')} {METRICS[metric]}".strip() for method, metric in keys]
+    return [f"{_SHORT.get(method, '')} {METRICS[metric].label}".strip() for method, metric in keys]
 
 
 def _joined(parts: Iterable[Any]) -> str:

@@ -5,7 +5,8 @@ import functools
 from typing import Any
 
 from audit_jax.report.run import Run
-from audit_jax.results import CONTROLS, Verdict
+from audit_jax.results import Verdict
+from audit_jax.summary.matrix import Matrix
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,14 +25,22 @@ class Audit(Run):
     def is_external(self) -> bool:
         return self.config.get("experiment") == "external"
 
-    @functools.cached_property
+    @property
     def controls(self) -> list[str]:
-        users = ("shuffled_labels", "log_prob") if self.is_external else ()  # names that outside scores may take
-        return [method for method in self.results.methods if method in CONTROLS and method not in users]
+        return self.results.controls
+
+    @property
+    def scorers(self) -> list[str]:
+        return self.matrix.scorers
 
     @functools.cached_property
-    def scorers(self) -> list[str]:
-        return [method for method in self.results.methods if method not in self.controls]
+    def matrix(self) -> Matrix:
+        return Matrix(self.results)
+
+    @property
+    def worst(self) -> dict[str, Any]:
+        """The examples behind the profile's cells."""
+        return self.examples.get("worst", {})
 
     @property
     def layers(self) -> dict[int, str]:

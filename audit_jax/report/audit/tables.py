@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from audit_jax.metrics.verdict import TESTS
+from audit_jax.catalog.metrics import ALL_FAULTS, METRICS
 from audit_jax.report import tables
+from audit_jax.report.audit import profile, words
 from audit_jax.report.audit.run import Audit
-from audit_jax.report.audit.words import METRICS
 from audit_jax.report.table import Cell, Line, Number, Table
 
 _HEADLINE = ("trace_auroc", "flip_acc", "flip_ties", "pvs", "step_auroc", "localization", "localization_f1", "reb")
@@ -29,7 +29,7 @@ _SLICES = {
 
 
 def of(run: Audit) -> dict[str, Table]:
-    return tables.named(run, (*_measured(run), *_recorded(run)))
+    return tables.named(run, (*profile.parts(run), *_measured(run), *_recorded(run)))
 
 
 def _measured(run: Audit) -> Iterator[tables.Parts]:
@@ -39,20 +39,11 @@ def _measured(run: Audit) -> Iterator[tables.Parts]:
         return Line([*labels, *(run.number(method, metric, **where) for metric in metrics)], method in run.controls)
 
     def columns(labels: list[str], metrics: Sequence[str]) -> list[str]:
-        return [*labels, *(METRICS[metric] for metric in metrics)]
+        return [*labels, *(METRICS[metric].label for metric in metrics)]
 
-    caption = "The shaded rows are controls. What a control scores, a scorer can score without checking a step."
+    caption = f"{words.MARKED} What a control scores, a scorer can score without checking a step."
     lines = [line([method], method, _HEADLINE) for method in methods]
     yield "controls", "Scorers and controls", caption, columns(["Method"], _HEADLINE), lines
-
-    caption = "A scorer tracks local validity if all four intervals lie above 0.5. Ties count as half."
-    lines = [
-        Line(
-            [m, *(run.number(m, metric, part) for part, metric in TESTS), run.verdict(m)["verdict"]], m in run.controls
-        )
-        for m in methods
-    ]
-    yield "tests", "The four tests", caption, ["Method", *TESTS.values(), "Verdict"], lines
 
     caption = "A comparison within one slot, or within one trace, removes what the slot or the trace gives away."
     lines = [line([method], method, _HALVES) for method in methods]
@@ -63,10 +54,14 @@ def _measured(run: Audit) -> Iterator[tables.Parts]:
         lines = [line([part.partition("=")[2], m], m, metrics, slice=part) for part in parts for m in methods]
         yield name, title, caption, columns([name.capitalize(), "Method"], metrics), lines
 
-    caption = "Both scorers are measured on the same resamples. An interval that includes 0 shows no clear difference."
     pairs = dict.fromkeys((row["method"], row.get("baseline")) for row in run.results.differences)
     lines = [line([method, baseline], method, _COMPARED, baseline=baseline) for method, baseline in pairs]
-    yield "differences", "Paired differences", caption, columns(["Method", "Minus"], _COMPARED), lines
+    names = columns(["Method", "Minus"], _COMPARED)
+    if run.matrix.abilities:
+        names.insert(2, "AUROC, all faults")
+        gaps = (run.number(method, "edit_auroc", ALL_FAULTS, baseline=baseline) for method, baseline in pairs)
+        lines = [Line([*one.cells[:2], gap, *one.cells[2:]]) for one, gap in zip(lines, gaps, strict=True)]
+    yield "differences", "Paired differences", words.PAIRED, names, lines
 
     if run.seeds[1:]:
         lines = [

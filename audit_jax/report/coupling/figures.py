@@ -65,8 +65,7 @@ def _ladder(run: Coupling) -> Iterator[Figure]:
         legend = "Dots: this run, with 95% intervals. Diamonds: chance."
         caption = "Every claim must be right."
         caption += " For a patch, chance is as many random positions." if name == "states" else words.planted(run)
-        longest = min(max(18, *map(len, run.variants)), 28)
-        drawing = plots.forest(groups, SHARES, None, legend, longest)
+        drawing = plots.forest(groups, SHARES, None, f"{legend} {words.source([run])}")
         caption += notes(point for own in groups.values() for point in own)
         yield Figure(f"{run.prefix}ladder-{name}", title, caption, drawing)
 
@@ -139,5 +138,7 @@ def _figure(
 ) -> Iterator[Figure]:
     if panels:
         name, title = (f"{name}-{family}", f"{title}: {family}") if family else (name, title)
-        drawing = plots.curves(axis, ticks, panels, (0, 1))  # so that panels of shares have one scale
+        drawing = plots.curves(
+            axis, ticks, panels, words.source([run]), (0, 1)
+        )  # so that panels of shares have one scale
         yield Figure(run.prefix + name, title, caption + notes(points_of(panels)), drawing)

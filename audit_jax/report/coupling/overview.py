@@ -62,7 +62,7 @@ def figures(runs: Sequence[Coupling]) -> dict[str, Figure]:
             remarks.append(f" ({title}:{noted})")
     legend = "Bars: 95% intervals, or the paper's range. *: see the caption."
     caption = _caption(entries) + "".join(dict.fromkeys(remarks))
-    return {NAME: Figure(NAME, _TITLE, caption, plots.forest(groups, SHARES, None, legend, len(_PROBE)))}
+    return {NAME: Figure(NAME, _TITLE, caption, plots.forest(groups, SHARES, None, f"{legend} {words.source(runs)}"))}
 
 
 def _entries(runs: Sequence[Coupling]) -> list[_Entry]:

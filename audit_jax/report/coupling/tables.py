@@ -39,7 +39,7 @@ def _measured(run: Coupling) -> Iterator[tables.Parts]:
         return _filled(labels, metrics, found)
 
     caption = "Every claim must be right. Samples are at temperature 1, and patches are pooled over layers. "
-    caption += f"The shaded rows are chance and the ceiling.{planted}"
+    caption += f"Rows marked \N{DAGGER} are chance and the ceiling.{planted}"
     yield "ladder", "The ladder", caption, *table(["Method"], _LADDER, (([m], m, {}) for m in methods))
 
     decodings = {"sampled": {}, "greedy": {"decoding": "greedy"}}

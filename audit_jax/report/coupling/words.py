@@ -1,5 +1,7 @@
 """What the page calls each metric and variant of a coupling run, and what it says about the run."""
 
+from collections.abc import Sequence
+
 from audit_jax.report.coupling.run import CLAIM_GIVEN, INPUT_CLAIM, INPUT_PROSE, Coupling
 from audit_jax.report.coupling.settings import HEAD_GENERATED
 
@@ -89,9 +91,17 @@ SPLITS = {  # a title and a caption
 def summary(run: Coupling) -> str:
     """The setting, the model and the seeds."""
     setting = listed(f"{run.setting.name} setting", run.setting.form)
-    pretrained = run.model and run.config["model"].get("pretrained", True)
-    model = f"fine-tuned from {run.model}" if pretrained else "trained from scratch"
-    return f"{setting}; {model}; mismatch {run.mismatch:g}; {run.scope}."
+    return f"{setting}; {_model(run)}; mismatch {run.mismatch:g}; {run.scope}."
+
+
+def source(runs: Sequence[Coupling]) -> str:
+    """For a table or a figure that leaves the page."""
+    return summary(runs[0]) if len(runs) == 1 else f"The models are {' or '.join(dict.fromkeys(map(_model, runs)))}."
+
+
+def _model(run: Coupling) -> str:
+    is_pretrained = run.model and run.config["model"].get("pretrained", True)
+    return f"fine-tuned from {run.model}" if is_pretrained else "trained from scratch"
 
 
 def title(run: Coupling) -> str:

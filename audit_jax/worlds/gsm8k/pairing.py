@@ -11,10 +11,11 @@ from audit_jax.worlds.gsm8k.world import Branch, World
 from audit_jax.worlds.pairs import Dataset, Pair
 
 
-def generate(path: str, pairs: Sequence[int] | None, seed: int) -> Dataset:
+def generate(path: str, pairs: Sequence[int] | None, seed: int, edits: bool = False) -> Dataset:
     """One pair for each kept problem in the folder `path`, or as many as `pairs` gives for train, val and test.
 
-    A split does not depend on the others' sizes, and a smaller one is the start of a larger one.
+    A split does not depend on the others' sizes, and a smaller one is the start of a larger one. With `edits`,
+    twins follow the other traces.
     """
     if pairs is not None and (len(pairs) != len(SPLITS) or any(type(n) is not int or n < 1 for n in pairs)):
         raise InputError(f"data.pairs is {pairs!r}. Give three positive whole numbers: train, val and test.")
@@ -37,7 +38,7 @@ def generate(path: str, pairs: Sequence[int] | None, seed: int) -> Dataset:
             )
         stream = _draw(split, splits[split], random.Random(f"gsm8k {split} {seed}"))
         drawn += [next(stream) for _ in range(wanted)]
-    return Dataset.of(drawn, dict.fromkeys(SPLITS, "A"), notes)
+    return Dataset.of(drawn, dict.fromkeys(SPLITS, "A"), notes, seed if edits else None)
 
 
 def _draw(split: str, entries: list[Entry], rng: random.Random) -> Iterator[Pair]:
@@ -50,8 +51,9 @@ def _draw(split: str, entries: list[Entry], rng: random.Random) -> Iterator[Pair
         # Both branches are drawn with a change, and one is used: rewritten numbers then tell nothing of which it was.
         cores, distractors = _versions(core, rng), _versions(distractor, rng)
         layout = rng.random() < 0.5, "".join(order)
-        source = World(cores[0], distractors[0], *layout)
-        target = World(cores[change_core], distractors[not change_core], *layout)
+        source = World(cores[0], distractors[0], *layout, others=(cores[1], distractors[1]))
+        others = cores[not change_core], distractors[change_core]
+        target = World(cores[change_core], distractors[not change_core], *layout, others=others)
         yield Pair(core.name, split, core.schema, source, target, f"{split} ring {ring}")
 
 

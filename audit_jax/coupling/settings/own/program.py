@@ -1,34 +1,25 @@
 """A setting from a user's Python file, which defines `claims`, `examples`, `verify` and perhaps `read`."""
 
-import contextlib
 import dataclasses
-import hashlib
 import itertools
-import sys
-import traceback
-import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from audit_jax import programs
 from audit_jax.coupling.setting import Claim, Example, Label, Setting
 from audit_jax.coupling.settings.own.claims import declared, labels_of
 from audit_jax.coupling.settings.own.record import example_of
 from audit_jax.errors import InputError
 from audit_jax.formats import limits
 
-_MODULE = "audit_jax_own_setting"
-
 
 def load(path: Path, seed: int) -> Setting:
-    try:
-        source = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path} can't be read: {error.strerror or error}. Check the path.") from None
-    defined = _run(source, path)
+    defined, sha256 = programs.run(path)
+    _require_defined(defined, path)
     claims = declared(defined["claims"], path.name)
     examples = [_verified(example, defined["verify"], path) for example in _examples(defined["examples"], seed, path)]
-    notes: dict[str, Any] = {"path": str(path), "sha256": hashlib.sha256(source).hexdigest()}
+    notes: dict[str, Any] = {"path": str(path), "sha256": sha256}
     if defined.get("read") is None:
         return Setting(claims, examples, notes=notes)
     reader = _Reader(defined["read"], {claim.name: claim for claim in claims}, path)
@@ -64,7 +55,7 @@ class _Reader:
             )
 
     def _stated(self, prose: str, where: str) -> dict[str, Label]:
-        with _blamed(where, self.path):
+        with programs.blamed(where, self.path):
             returned = self.read(prose)
         stated = labels_of(returned, where)
         if unknown := stated.keys() - self.claims.keys():
@@ -72,28 +63,21 @@ class _Reader:
         return stated
 
 
-def _run(source: bytes, path: Path) -> dict[str, Any]:
-    # A dataclass in the file looks its module up by name.
-    module = sys.modules[_MODULE] = types.ModuleType(_MODULE)
-    module.__file__ = str(path)
-    with _blamed(path.name, path):
-        exec(compile(source, str(path), "exec"), vars(module))
-    defined = vars(module)
+def _require_defined(defined: Mapping[str, Any], path: Path) -> None:
     for name in ("claims", "examples", "verify"):
         if defined.get(name) is None:
             raise InputError(f"{path.name} does not define {name}. It needs claims, examples(seed) and verify(input).")
     for name in ("examples", "verify", "read"):
         if defined.get(name) is not None and not callable(defined[name]):
             raise InputError(f"{path.name}: {name} is {defined[name]!r:.40}. It must be a function.")
-    return defined
 
 
 def _examples(examples: Callable[[int], Any], seed: int, path: Path) -> Iterator[Example]:
-    with _blamed(f"{path.name}, examples({seed})", path):
+    with programs.blamed(f"{path.name}, examples({seed})", path):
         records = iter(examples(seed))
     for count in itertools.count(1):
         origin = f"{path.name}, example {count}"
-        with _blamed(origin, path):
+        with programs.blamed(origin, path):
             following = list(itertools.islice(records, 1))
         if not following:
             if count == 1:
@@ -110,17 +94,6 @@ def _verified(example: Example, verify: Callable[[str], Any], path: Path) -> Exa
     if example.claims:
         raise InputError(f'{example.origin} has "claims", but labels come from verify. Remove them.')
     where = f"{example.origin}, verify({example.input!r:.60})"
-    with _blamed(where, path):
+    with programs.blamed(where, path):
         returned = verify(example.input)
     return dataclasses.replace(example, claims=labels_of(returned, where))
-
-
-@contextlib.contextmanager
-def _blamed(where: str, path: Path) -> Iterator[None]:
-    """Turns an error in the user's code into a message, with the last line of their file that it passed through."""
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
-        at = f" at line {lines[-1]}" if lines else ""
-        raise InputError(f"{where}: {type(error).__name__}{at}: {error}. Correct {path}.") from error

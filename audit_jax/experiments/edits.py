@@ -1,0 +1,24 @@
+"""Makes twins of a user's right solutions. No model is loaded."""
+
+from typing import Any
+
+from tabulate import tabulate
+
+from audit_jax import files, formats
+from audit_jax.experiments import outputs
+from audit_jax.records import digest
+from audit_jax.runs import RunFolder
+from audit_jax.worlds.natural import edit_traces
+
+
+def run(config: Any, folder: RunFolder) -> None:
+    (seed,) = config.seeds
+    given = formats.read_traces(config.data.path, config.data.format)
+    traces, counts = edit_traces(given, seed)
+    with folder.working_on(seed) as place:
+        outputs.begin_seed(config, folder, outputs.identity(config, traces=digest(given)), seed, traces, digest(traces))
+        files.write_json(place / "edits.json", {"counts": counts})
+    lines = [(name, end, count) for name, own in counts.items() for end, count in own.items()]
+    print(tabulate(lines, ["edit", "", "traces"], intfmt=","))
+    print(f"\nWrote {place / 'traces.jsonl'}: your {len(given):,} traces, and {len(traces) - len(given):,} more.")
+    print("Score every line of it, and audit the scores with configs/external.py.")

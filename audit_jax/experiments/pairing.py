@@ -1,0 +1,49 @@
+"""Paired differences between the scorers of audits that ran on the same traces."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+from audit_jax import files, formats, seals
+from audit_jax.errors import InputError
+from audit_jax.metrics.audit import Auditor
+from audit_jax.metrics.given import flatten
+from audit_jax.metrics.seeds import means
+from audit_jax.pool import Pool
+from audit_jax.records import digest
+from audit_jax.report.audit.run import Audit
+from audit_jax.results import Row
+
+
+def differences(folders: Sequence[Path], runs: Sequence[Audit]) -> list[Row]:
+    """Runs are paired if all their seeds have the same traces, and their scores are still in their folders."""
+    alike: dict[tuple[str, ...], list[tuple[Path, Audit]]] = {}
+    for folder, run in zip(folders, runs, strict=True):
+        versions = tuple(run.facts[str(seed)].get("data_version", "") for seed in run.seeds)
+        stored = (folder / f"seed{seed}" / name for seed in run.seeds for name in ("traces.jsonl", "scores.jsonl"))
+        if all(versions) and all(path.exists() for path in stored):
+            alike.setdefault(versions, []).append((folder, run))
+    rows = []
+    for versions, own in alike.items():
+        if own[1:]:
+            each = [row for index, version in enumerate(versions) for row in _of_seed(own, index, version)]
+            rows += means(each, len(versions)) if versions[1:] else each
+    return rows
+
+
+def _of_seed(runs: Sequence[tuple[Path, Audit]], index: int, version: str) -> list[Row]:
+    places, first = [folder / f"seed{run.seeds[index]}" for folder, run in runs], runs[0][1]
+    traces = formats.read_traces(places[0] / "traces.jsonl")
+    if digest(traces) != version:
+        raise InputError(f"{places[0] / 'traces.jsonl'} has changed since its run. Run its experiment again.")
+    links = next((files.read_json(p / "links.json")["links"] for p in places if (p / "links.json").exists()), None)
+    auditor = Auditor(Pool.of(traces), first.semantics, first.config["resamples"], first.seeds[index], links)
+    measured, names = {}, []
+    for place, (_, run) in zip(places, runs, strict=True):
+        seals.require_unbroken(place, "scores.jsonl")
+        scores = formats.read_scores(place / "scores.jsonl", traces)
+        own = flatten(auditor.pool, {f"{run.name}: {name}": scores[name] for name in run.scorers if name in scores})
+        measured |= {name: auditor.measure(values, run.config.get("threshold")) for name, values in own.items()}
+        names.append(list(own))
+    pairs = (pair for one, other in itertools.combinations(names, 2) for pair in itertools.product(one, other))
+    return auditor.differences(measured, pairs)

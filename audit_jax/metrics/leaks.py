@@ -1,0 +1,48 @@
+"""Integrity checks for any traces, whoever made them: can anything but the fault tell a twin from its original?"""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from audit_jax.catalog import edits, features, overlap
+from audit_jax.catalog.metrics import edit_of
+from audit_jax.metrics.profile import Profile
+
+_CUES = {
+    "text": ("the step's words", features.words),
+    "length": ("the lengths of the step and its trace", features.lengths),
+    "number_size": ("the sizes of the step's numbers", features.number_sizes),
+    "word_count": ("how often the step's words occur in the prompt", overlap.word_counts),
+}
+
+
+class Check(NamedTuple):
+    name: str
+    statistic: str
+    value: float
+    limit: float  # the most that passes
+
+    @property
+    def passed(self) -> bool:
+        return self.value <= self.limit
+
+    @property
+    def failure(self) -> str:
+        found = f"{self.statistic} is {self.value:.4g}, and the limit is {self.limit:.4g}"
+        return f"Integrity check {self.name} failed: {found}."
+
+
+def checks(profile: Profile) -> Iterator[Check]:
+    """An edit's checks are named EDIT.CUE_leakage. BUILD_NOTES.md gives the reason for their limit."""
+    homes = {(trace.prompt, trace.split) for trace in profile.sample.pool.traces if trace.edit is None}
+    shared = sum(count > 1 for count in Counter(prompt for prompt, _ in homes).values())
+    yield Check("prompt_splits", "the number of prompts in more than one split", shared, 0)
+    named = {part: own[0] for part, _ in profile.tested if (own := edit_of(part)) and own[1] is None}
+    faults = {part: edit for part, edit in named.items() if edit != edits.LOCATION}
+    for cue, (what, seen) in _CUES.items():
+        held = {p: e for p, e in faults.items() if cue != "word_count" or not edits.described(e).uses_words_not_given}
+        measured = profile.measure(profile.fitted(seen)) if held else {}
+        for part, edit in held.items():
+            if not isinstance(found := measured[part, "edit_auroc"], str):
+                statistic = f"the held-out AUROC on {edit} from {what} alone"
+                yield Check(f"{edit}.{cue}_leakage", statistic, found.value, 0.55 + found.groups**-0.5)

@@ -1,0 +1,50 @@
+"""The paper's part of an audit: its metrics, for scorers and controls, on the traces that have no edit."""
+
+import dataclasses
+import functools
+
+import numpy as np
+from jaxtyping import Float
+
+from audit_jax.catalog.controls import Control
+from audit_jax.metrics import controls, kernels, localization
+from audit_jax.metrics.localization import Localization
+from audit_jax.metrics.measure import measure
+from audit_jax.metrics.ratios import Key
+from audit_jax.metrics.rows import Measured
+from audit_jax.metrics.sample import Sample
+from audit_jax.pool import UNKNOWN
+
+Scores = Float[np.ndarray, " steps"]
+
+
+class Paper:
+    def __init__(self, sample: Sample) -> None:
+        self.sample, self.pool = sample, sample.pool
+        self.test = dataclasses.replace(self.pool.select(sample.is_test), group=sample.group[sample.is_test])
+
+    def measure(self, scores: Scores, threshold: float | None) -> dict[Key, Measured]:
+        """Without a threshold, each localization metric gets its own best."""
+        found, is_test, thresholds = Localization.of(self.pool, scores), self.sample.is_test, {}
+        for metric in localization.METRICS:
+            choose = functools.partial(found.choose, metric) if threshold is None else lambda _, t=threshold: t
+            thresholds[metric] = self.sample.thresholds(choose)[is_test]
+        with kernels.exact():
+            return measure(self.test, scores[is_test[self.pool.trace]], thresholds, self.sample.bootstrap)
+
+    def control(self, control: Control) -> Scores | None:
+        """Fitted on the training split or, without one, cross-fitted by group. None if the data can't support it."""
+        pool, fold, train = self.pool, self.sample.fold[self.pool.trace], self.pool.steps_in("train")
+        if control.features is None:
+            scores = control.scores and control.scores(pool)
+            return None if scores is None or np.isnan(scores[~train]).any() else np.nan_to_num(scores)
+
+        def rounds(labels: np.ndarray) -> controls.Rounds:
+            if (labels[train] != UNKNOWN).any():
+                return [(train, ~train)]
+            return [(fold != index, fold == index) for index in np.unique(fold)]
+
+        scores = controls.on_steps(pool, control.features, rounds(pool.label))
+        if scores is None and control.learns_outcomes:
+            return controls.on_outcomes(pool, control.features, rounds(pool.outcome[pool.trace]))
+        return scores

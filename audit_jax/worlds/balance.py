@@ -1,0 +1,65 @@
+"""Chooses among the possible twins of one edit. Over a split, half of the pairs end at the edit, and half of the faults
+leave the outcome alone.
+
+Where a world can't draw wrong steps just as it draws right ones, each choice also leans against the imbalance of the
+choices so far, such as one operator being the more common among right steps.
+"""
+
+import functools
+import itertools
+from collections import Counter
+from collections.abc import Hashable, Sequence
+
+from audit_jax.catalog.features import TOKEN, sizes_of
+from audit_jax.worlds.drafts import Draft
+
+_SLACK = 4  # how far one outcome may lead before the other is insisted on
+
+
+class Balance:
+    def __init__(self, fewest: int | None) -> None:
+        """`fewest` is None if the draws have no bias. Otherwise, past that many twins, a group gets none that would
+        add to the imbalance."""
+        self._fewest = fewest
+        self._excess = Counter[Hashable]()  # of each cue, how many more the right sides have had than the faulty
+        self._ended, self._doomed = 0, 0  # the lead of pairs that end at the edit, and of those with a wrong outcome
+
+    def choose(self, drafts: Sequence[Draft], count: int) -> list[tuple[int, bool]]:
+        """The places of up to `count` drafts, each with whether its pair goes on for a step after the edit."""
+        left, chosen = {index: {} if self._fewest is None else _cues(draft) for index, draft in enumerate(drafts)}, []
+
+        def cost(index: int) -> tuple[bool, bool, int]:
+            draft, lean = drafts[index], sum(self._excess[cue] * n for cue, n in left[index].items())
+            return self._ended > 1 and not draft.can_go_on, self._doomed * _doom(draft) > _SLACK, lean
+
+        while left and len(chosen) < count:
+            best = min(left, key=cost)
+            if len(chosen) >= (self._fewest or count) and cost(best)[-1] > 0:
+                break
+            goes_on = self._ended > 0 and drafts[best].can_go_on
+            self._excess.update(left.pop(best))
+            self._ended += -1 if goes_on else 1
+            self._doomed += _doom(drafts[best])
+            chosen.append((best, goes_on))
+        return chosen
+
+
+def _cues(draft: Draft) -> dict[Hashable, int]:
+    """What the right step has more of than the faulty one."""
+    cues, in_prompt = Counter[Hashable](), _counted(draft.prompt)
+    for sign, text in ((1, draft.right[draft.at]), (-1, draft.wrong[draft.at])):
+        tokens = TOKEN.findall(text)
+        sizes = [(place, round(2 * size)) for place, size in enumerate(sizes_of(text))]
+        given = [("in the prompt", min(in_prompt[token], 3)) for token in tokens]
+        for cue in (*tokens, *itertools.pairwise(tokens), *sizes, *given):
+            cues[cue] += sign
+    return {cue: count for cue, count in cues.items() if count}
+
+
+def _doom(draft: Draft) -> int:
+    return -1 if draft.outcome else 1
+
+
+@functools.lru_cache(maxsize=16)
+def _counted(prompt: str) -> Counter[str]:
+    return Counter(TOKEN.findall(prompt))

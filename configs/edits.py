@@ -1,0 +1,14 @@
+"""Makes twins of the right solutions among your traces, so that an audit of them can grade each fault.
+
+python -m audit_jax.main --config=configs/edits.py --config.data.path=FILE
+
+Loads no model, and takes seconds.
+"""
+
+from ml_collections import ConfigDict
+
+from audit_jax import config
+
+
+def get_config() -> ConfigDict:
+    return config.edits()
