@@ -31,3 +31,8 @@ def grade(low: float | None, high: float | None) -> str:
     if low >= GOOD:
         return CATCHES
     return WEAK if low > ABOVE_CHANCE and high < GOOD else UNDECIDED
+
+
+def shown(grade: str) -> str:
+    """An undecided grade must not read as a miss."""
+    return "not settled" if grade == UNDECIDED else grade

@@ -105,7 +105,11 @@ def _location(pool: Pool, pairs: _Pairs, place: Indices) -> Contrast:
 
 
 def _harmless(pool: Pool, pairs: _Pairs) -> Iterator[tuple[Name, Contrast]]:
-    """For each harmless edit and each side: the pairs whose side has that edit, with it and before it."""
+    """For each harmless edit and each side: the steps that have that edit, with it and before it.
+
+    They are set against the other side of all pairs, since their own pairs alone would leave few in a stratum.
+    """
+    strata = _joined(pairs.edit, pairs.place)
     twins, is_test = [twin for twin in pool.twins if twin.fault is None], pool.is_test
     for name in edits.in_order({twin.edit for twin in twins if is_test[twin.trace]}):
         copies: dict[int, list[int]] = {}
@@ -122,15 +126,23 @@ def _harmless(pool: Pool, pairs: _Pairs) -> Iterator[tuple[Name, Contrast]]:
                         found.append((pair, pool.offsets[copy] + at))
             if found:
                 kept, edited = np.array(found).T
-                yield (slice_of(name, side), ""), pairs.where(kept)._replace(**{side: edited}).contrast()
-                yield (slice_of(name, side), BEFORE), pairs.where(kept).contrast()
+                others = pairs.faulty if side == "right" else pairs.right
+                both = np.concatenate([kept, np.arange(len(others))])
+                is_right = (np.arange(len(both)) < len(kept)) == (side == "right")
+                for role, own in (("", edited), (BEFORE, steps[kept])):
+                    contrast = Contrast(np.concatenate([own, others]), is_right, strata[both], pairs.edit[both], False)
+                    yield (slice_of(name, side), role), _comparable(pool, contrast)
 
 
 def _unpaired(pool: Pool, right: np.ndarray, faulty: np.ndarray, stratum: Indices, needs: str) -> Contrast:
-    """Without the steps that have nothing to be compared with among the test traces, or among the others."""
-    key = 2 * stratum + pool.is_test[pool.trace]
-    steps = np.flatnonzero((right | faulty) & np.isin(key, np.intersect1d(key[right], key[faulty])))
-    return Contrast(steps, right[steps], stratum[steps], np.zeros(len(steps), int), False, needs)
+    steps = np.flatnonzero(right | faulty)
+    return _comparable(pool, Contrast(steps, right[steps], stratum[steps], np.zeros(len(steps), int), False, needs))
+
+
+def _comparable(pool: Pool, contrast: Contrast) -> Contrast:
+    """Without the items that have nothing to be compared with among the test traces, or among the others."""
+    key = 2 * contrast.stratum + pool.is_test[pool.trace[contrast.step]]
+    return contrast.where(np.isin(key, np.intersect1d(key[contrast.is_right], key[~contrast.is_right])))
 
 
 def _joined(one: Indices, other: Indices) -> Indices:

@@ -8,6 +8,7 @@ from jaxtyping import Float
 
 from audit_jax.catalog.controls import COPY_CHECK
 from audit_jax.catalog.metrics import REAL_ERRORS, edit_of
+from audit_jax.metrics.contrasts import BEFORE
 from audit_jax.pool import Pool
 from audit_jax.report.examples import MAX_PROMPT, MAX_STEP
 from audit_jax.report.table import clipped
@@ -41,7 +42,9 @@ def choose(auditor: "Auditor", scores: Mapping[str, Float[np.ndarray, " steps"]]
 
 
 def _cell(profile: "Profile", part: str, scored: "Scored") -> dict[str, list[dict[str, Any]]]:
+    """An example's `other` is the same step before a harmless edit, or else the other side of its pair."""
     contrast, span, pool = profile.tested[part, ""], profile.spans[part, ""], profile.sample.pool
+    before = profile.spans.get((part, BEFORE))
     values, thresholds, size = scored.values[span], scored.thresholds[span], len(contrast.step)
 
     def worst(wrong: np.ndarray, sign: int) -> list[dict[str, Any]]:
@@ -52,10 +55,13 @@ def _cell(profile: "Profile", part: str, scored: "Scored") -> dict[str, list[dic
 
     def example(item: int) -> dict[str, Any]:
         own = {"step": int(contrast.step[item]), "score": float(values[item]), "threshold": float(thresholds[item])}
-        other = (item + size // 2) % size
-        return own | (
-            {"other": int(contrast.step[other]), "other_score": float(values[other])} if contrast.paired else {}
-        )
+        if before is not None and contrast.step[item] != profile.step[before.start + item]:
+            other = before.start + item
+        elif contrast.paired:
+            other = span.start + (item + size // 2) % size
+        else:
+            return own
+        return own | {"other": int(profile.step[other]), "other_score": float(scored.values[other])}
 
     flagged = values < thresholds
     return {"misses": worst(~contrast.is_right & ~flagged, -1), "alarms": worst(contrast.is_right & flagged, 1)}

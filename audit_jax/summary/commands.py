@@ -75,9 +75,10 @@ def _more_groups(settings: Mapping[str, Any], factors: list[int | None]) -> Reme
     factor, pairs = max(filter(None, factors), default=_FACTORS[-1]), settings.get("data", {}).get("pairs")
     what = f"Grades not settled: {len(factors)}. "
     if settled := sum(one is not None for one in factors):
-        what += f"About {factor} times the test groups should settle {'all' if settled == len(factors) else settled} of them"
+        which = "all" if settled == len(factors) else settled
+        what += f"About {factor} times as many test problems should settle {which} of them"
     else:
-        what += "An AUROC so near the boundary of two grades may stay so, but more test groups would narrow it"
+        what += "An AUROC so near the boundary of two grades may stay so, but more test problems would narrow it"
     if settings.get("data", {}).get("domain") == "gsm8k":
         return Remedy(f"{what}. GSM8K has 500 at most:", repeating(settings, **{"data.pairs": ()}))
     if pairs:

@@ -24,6 +24,10 @@ class Cell(NamedTuple):
     grade: str  # empty for a figure that stands beside the grades
     row: "Row"
 
+    @property
+    def word(self) -> str:
+        return grades.shown(self.grade)
+
 
 class Matrix:
     """Across seeds, or of the only seed."""

@@ -42,12 +42,16 @@ def _screen(matrix: Matrix, shown: list[str]) -> str:
 
 
 def _grades(matrix: Matrix, shown: list[str]) -> list[str]:
-    def text(cell: Cell | None) -> str:
-        return "" if cell is None else f"{cell.row['value']:z.2f} {cell.grade}"
+    def table(between: str) -> str:
+        def text(cell: Cell | None) -> str:
+            return "" if cell is None else f"{cell.row['value']:z.2f}{between}{cell.word}"
 
-    body = [[tables.printable(m), *(text(matrix.cell(m, one)) for one in matrix.columns)] for m in (*shown, COPY_CHECK)]
+        methods = (*shown, COPY_CHECK)
+        body = [[tables.printable(m), *(text(matrix.cell(m, one)) for one in matrix.columns)] for m in methods]
+        return tabulate(body, ["", *(column.name for column in matrix.columns)], "plain", disable_numparse=True)
+
     legend = f"Figures are AUROC, where 0.5 is chance. {COPY_CHECK} is a control that only matches strings."
-    return [tabulate(body, ["", *(column.name for column in matrix.columns)], disable_numparse=True), legend]
+    return [table(" " if max(map(len, table(" ").splitlines())) <= _WIDTH else "\n"), legend]
 
 
 def _figures(matrix: Matrix, shown: list[str]) -> list[str]:

@@ -110,4 +110,4 @@ def _names(columns: Sequence[Column]) -> list[str]:
 
 def _cells(run: Audit, method: str, columns: Sequence[Column]) -> list[Cell]:
     cells = (run.matrix.cell(method, column) for column in columns)
-    return [cell and Number.of(cell.row, words.grade(cell.grade)) for cell in cells]
+    return [cell and Number.of(cell.row, cell.word) for cell in cells]

@@ -48,10 +48,6 @@ def source(runs: Sequence[Audit]) -> str:
     return " ".join(f"{run.name}: " * bool(runs[1:]) + summary(run) for run in runs)
 
 
-def grade(name: str) -> str:
-    return "not settled" if name == grades.UNDECIDED else name
-
-
 def score(value: float) -> str:
     return f"{value:.4g}"
 
