@@ -3,7 +3,7 @@
 python examples/torch_probe.py MODEL TRACES SCORES
 
 The probe is logistic regression on the middle layer's state at each step's last token. It learns from the traces
-whose split is "train".
+whose split is "train", without their twins.
 """
 
 import json
@@ -28,7 +28,7 @@ def states(trace: Trace) -> torch.Tensor:
     return layers[len(layers) // 2][0, ends]
 
 
-traces = read_traces(traces_path)
+traces = [trace for trace in read_traces(traces_path) if trace.split != "train" or trace.edit is None]
 features = {trace.id: states(trace) for trace in tqdm(traces)}
 train = [trace for trace in traces if trace.split == "train"]
 x = torch.cat([features[trace.id] for trace in train])

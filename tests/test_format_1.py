@@ -1,5 +1,6 @@
 """The fixtures hold run folders, and what they ran on, that every later version must open. Never make them again."""
 
+import json
 import tarfile
 
 import numpy as np
@@ -36,6 +37,19 @@ def test_its_checksums_hold_and_it_makes_a_page(run, tmp_path):
     seals.require_unbroken(run / "seed0")
     page.write([run], tmp_path / "page")
     assert "local_validity" in (tmp_path / "page/report.html").read_text()
+
+
+def test_its_rows_stand_and_its_verdicts_are_kept_but_never_shown(run, tmp_path):
+    stored = json.loads((run / "results.json").read_text())
+    stored["verdicts"][0] |= {"verdict": "tracks local validity", "missing": []}
+    (run / "results.json").write_text(json.dumps(stored))
+    results = Results.read(run / "results.json")
+    assert results.rows == stored["rows"] and {verdict["verdict"] for verdict in results.verdicts} == {"undecided"}
+    assert results.verdicts[0]["withdrawn"] == {"verdict": "tracks local validity", "missing": []}
+    page.write([run], tmp_path / "page")
+    shown = [str(results), results.tables(), *(path.read_text() for path in tmp_path.glob("page/**/*.[hct]*"))]
+    assert len(shown) > 5 and not any("tracks local" in text.lower() for text in shown)
+    assert "made before faults were graded" in shown[0]
 
 
 def test_a_run_finds_its_states(run, experiment, monkeypatch):

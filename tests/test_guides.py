@@ -18,6 +18,8 @@ RESULTS = {
     "own-setting": {"labelled": "consistency", "verified": "consistency"},
     "own-traces": {"mine": "local_validity"},
     "own-verifier": {"probe": "torch_probe", "judge": "judge"},
+    "own-world": {"timetables": "local_validity"},
+    "natural-edits": {"graded": "judge"},
     "score": {"fitted": "local_validity"},
     "word-problems": {"words": "flip_rank"},
 }

@@ -83,7 +83,8 @@ BROKEN = [
 
 
 def test_generated_data_pass_all_eight_checks_and_each_has_a_breaker(sound):
-    checks = integrity.require(sound, Pool.of(sound.traces))
+    checks = integrity.run(sound, Pool.of(sound.traces))
+    integrity.require(checks)
     assert len(checks) == 8 and {check.name for check in checks} == {name for name, _ in BROKEN}
 
 
@@ -91,7 +92,7 @@ def test_generated_data_pass_all_eight_checks_and_each_has_a_breaker(sound):
 def test_a_broken_data_set_stops_the_run_with_the_check_and_its_figure(sound, name, breaker):
     broken = breaker(sound)
     with pytest.raises(InputError, match=rf"check {name} failed: [^:]* is [\d.]+, and the limit is [\d.]+"):
-        integrity.require(broken, Pool.of(broken.traces))
+        integrity.require(integrity.run(broken, Pool.of(broken.traces)))
 
 
 @pytest.mark.parametrize("domain", synthetic.DOMAINS)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from audit_jax import InputError, Trace, splits
-from audit_jax.pool import Pool, folds_of, group_of
+from audit_jax.pool import Pool, folds_of
 
 
 def one(prompt, label, step="x = 1", **fields):
@@ -46,7 +46,7 @@ def test_folds_do_not_depend_on_the_order_of_the_traces():
 
 
 def test_unsplit_traces_are_split_by_group():
-    found = {(group_of(trace), trace.split) for trace in splits.completed(unsplit(20), 0)}
+    found = {(trace.in_group, trace.split) for trace in splits.completed(unsplit(20), 0)}
     assert sorted(split for _, split in found) == ["test"] * 4 + ["train"] * 12 + ["val"] * 4
 
 

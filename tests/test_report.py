@@ -21,7 +21,7 @@ from audit_jax.metrics.audit import Auditor
 from audit_jax.metrics.seeds import across_seeds
 from audit_jax.pool import Pool
 from audit_jax.records import Trace
-from audit_jax.report import examples, page
+from audit_jax.report import examples, page, plots
 from audit_jax.report.audit import paper
 from audit_jax.report.loading import load
 from audit_jax.report.table import Line, Number, Table
@@ -29,6 +29,7 @@ from audit_jax.results import Results
 from audit_jax.worlds import integrity, synthetic
 
 PAIRS, RENDERERS = (20, 20, 20), ("AB", "AB", "ABC")
+SVG_TEXT = "{http://www.w3.org/2000/svg}text"
 HOSTILE = ["<script>alert(1)</script>", "=1+1", r"$\frac{$ 100% & _\input{x}", "[a]\u202e中\n"]
 
 
@@ -38,6 +39,7 @@ class Page(html.parser.HTMLParser):
     def __init__(self, folder):
         super().__init__()
         self.tags, self.text, self.tables, self.in_cell = [], "", {}, False
+        self.rows = self.tables["matrix"] = []
         self.feed((folder / "report.html").read_text("utf-8"))
 
     def handle_starttag(self, tag, attrs):
@@ -62,10 +64,14 @@ class Page(html.parser.HTMLParser):
         header, *rows = self.tables[name]
         return [dict(zip(header, row, strict=True)) for row in rows]
 
-    def figure_texts(self, index):
-        source = [attrs["src"] for tag, attrs in self.tags if tag == "img"][index]
+    def figure_texts(self, which):
+        """By its place, or the start of its title."""
+        images = [attrs for tag, attrs in self.tags if tag == "img"]
+        source = (images[which] if isinstance(which, int) else next(i for i in images if i["alt"].startswith(which)))[
+            "src"
+        ]
         svg = ElementTree.fromstring(base64.b64decode(source.partition(",")[2]))
-        return [node.text for node in svg.iter("{http://www.w3.org/2000/svg}text")]
+        return [node.text for node in svg.iter(SVG_TEXT)]
 
 
 def read_csv(path):
@@ -81,9 +87,10 @@ def finish(folder, settings, seeds):
     """`seeds` has each seed's pool, scores, sweep and facts."""
     each = []
     for seed, (pool, scores, sweep, facts) in enumerate(seeds):
-        each.append(Auditor(pool, "local_validity", 100, seed).run(scores, sweep))
+        auditor = Auditor(pool, "local_validity", 100, seed)
+        each.append(auditor.run(scores, sweep))
         files.write_json(folder / f"seed{seed}/identity.json", {})
-        outputs.finish_seed(folder / f"seed{seed}", seed, pool, scores, each[-1], facts)
+        outputs.finish_seed(folder / f"seed{seed}", auditor, scores, each[-1], facts)
     results = across_seeds(each)
     results.provenance["config"] = settings.to_dict()
     results.write(folder / "results.json")
@@ -105,15 +112,15 @@ def logic(tmp_path_factory):
     """Two seeds. local_validity is a true verifier; in seed 1, prefix_outcome ties with it on FlipAcc."""
     seeds = []
     for seed in (0, 1):
-        dataset = synthetic.generate("logic", PAIRS, RENDERERS, seed)
+        dataset = synthetic.generate("logic", PAIRS, RENDERERS, seed, edits=True)
         pool = Pool.of(dataset.traces)
         noise, outcome = np.random.default_rng(seed).random((4, len(pool.label))), pool.outcome[pool.trace]
         faulty = (pool.first_error < np.diff(pool.offsets))[pool.trace]
         scores = {
             "trace_outcome": 0.3 * outcome + 0.7 * noise[0],
             "prefix_outcome": 0.6 * ~faulty + 0.4 * noise[1] if seed else 0.3 * outcome + 0.7 * noise[1],
-            "local_validity": 0.6 * pool.label + 0.4 * noise[2],
-            "flip_rank": 0.3 * pool.label + 0.7 * noise[3],
+            "local_validity": 0.6 * (pool.label != 0) + 0.4 * noise[2],
+            "flip_rank": 0.3 * (pool.label != 0) + 0.7 * noise[3],
         }
         checks = [check._asdict() for check in integrity.run(dataset, pool)]
         sweep = {"layer=10": scores, "layer=2": dict(zip(scores, noise, strict=True))}
@@ -194,8 +201,8 @@ def test_rows_csv_has_every_row_exactly(logic):
 
 def test_figures_print_the_runs_values(logic):
     results, found = Results.read(logic / "results.json"), Page(logic)
-    for index, part in enumerate(("all", "renderer=C")):
-        texts = found.figure_texts(index)
+    for title, part in (("Figure 2", "all"), ("Figure 3", "renderer=C")):
+        texts = found.figure_texts(title)
         start = texts.index("PVS") + 1
         assert texts[start : start + 2] == [
             "prefix_outcome",
@@ -204,13 +211,72 @@ def test_figures_print_the_runs_values(logic):
         assert texts[-2:] == ["never_flag", "0.667"]
 
 
-def test_the_page_opens_with_each_verdict_and_what_is_missing(logic):
-    opening = Page(logic).text.partition("The numbering follows")[0]
-    assert re.search(r"predict its validity.\s+Tracks local validity\.", opening)
-    assert "The semantics are local_validity" in opening
-    verdicts = Results.read(logic / "results.json").verdicts
-    (missing,) = [v["missing"] for v in verdicts if (v["seed"], v["method"]) == (None, "trace_outcome")]
-    assert missing and all(sentence in opening for sentence in missing)
+def test_the_page_opens_with_the_matrix_and_a_sentence_for_each_scorer(logic):
+    results, found = Results.read(logic / "results.json"), Page(logic)
+    header, *lines = found.tables["matrix"]
+    assert [line[0].split()[0] for line in lines] == [*results.scorers, "copy_check"]
+    for line in lines:
+        method = line[0].split()[0]
+        (verdict,) = (v for v in results.verdicts if (v["seed"], v["method"]) == (None, method))
+        for (edit, grade), head, cell in zip(verdict["abilities"].items(), header[1:], line[1:], strict=False):
+            value = results.get(method, "edit_auroc", f"edit={edit}")["value"]
+            assert head.startswith(edit) and cell.startswith(f"{value:.2f} {grade.replace('undecided', 'not settled')}")
+    opening = found.text.partition("How to read this")[0]
+    assert "local_validity: verifies steps. On these traces (20 test groups), in 2 seeds it catches" in opening
+    assert "The best is local_validity" in opening and "--config.data.pairs=20,20," in opening
+
+
+def test_a_cell_leads_to_the_scorers_worst_misses_and_false_alarms(logic):
+    traces = synthetic.generate("logic", PAIRS, RENDERERS, 0, edits=True).traces
+    pool, worst = Pool.of(traces), files.read_json(logic / "seed0/examples.json")["worst"]
+    scores = 0.3 * (pool.label != 0) + 0.7 * np.random.default_rng(0).random((4, len(pool.label)))[3]
+    faulty = np.array([t.edit == "binding" and t.split == "test" for t in traces])[pool.trace] & (pool.label == 0)
+    cell = worst["cells"]["flip_rank"]["edit=binding"]
+    miss, alarm = cell["misses"][0], cell["alarms"][0]
+    assert miss["score"] == scores[faulty].max() == scores[miss["step"]] >= miss["threshold"] > alarm["score"]
+    assert [pool.label[one[side]] for one in (miss, alarm) for side in ("step", "other")] == [0, 1, 1, 0]
+    assert worst["cells"]["local_validity"]["edit=binding"] == {"misses": [], "alarms": []}
+    section = (logic / "report.html").read_text().partition('id="cell-3-1"')[2].partition("</section>")[0]
+    assert "flip_rank on binding" in section and f"The threshold is {miss['threshold']:.4g}" in section
+    assert pool.traces[pool.trace[miss["step"]]].id in section
+    assert f"<mark>{re.search('[A-Z][a-z]+', pool.texts[miss['step']].removeprefix('Since'))[0]}</mark>" in section
+
+
+def test_each_renderer_and_each_edit_has_a_sample(logic):
+    stored, text = files.read_json(logic / "seed0/examples.json"), Page(logic).text
+    assert list(stored["renderers"]) == ["A", "B", "C"]
+    assert all(sample["steps"][0]["text"] in text for sample in stored["renderers"].values())
+    assert set(stored["worst"]["samples"]) == {"premise", "binding", "inference", "answer", "confident", "irrelevant"}
+
+
+def test_latex_marks_controls_and_says_what_made_its_numbers(logic):
+    text = (logic / "tables/controls.tex").read_text()
+    assert r"never\_flag$^\dagger$ &" in text and r"flip\_rank &" in text and "shaded" not in text
+    assert config.SMALL_MODEL in text and "Brackets are 95" in text
+    assert config.SMALL_MODEL in "".join(Page(logic).figure_texts("Figure 2"))
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_every_table_compiles_and_fits_a_default_article_unshrunk(logic, outside, tmp_path):
+    body = "".join(path.read_text() for run in (logic, outside) for path in (run / "tables").glob("*.tex"))
+    (tmp_path / "all.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
+    )
+    done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "all.tex"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0 and b"Overfull" not in done.stdout and "resizebox" not in body
+
+
+def test_figures_never_cut_a_name_or_repeat_a_colour():
+    names = [f"{'long-' * 6}{index}{'-name' * 6}" for index in range(3)]
+    points = [plots.Point(name, Number(0.5), plots.colour(index)) for index, name in enumerate(names)]
+    for drawing in (
+        plots.forest({"": points}, (0, 1), None, ""),
+        plots.curves("", {0: "0"}, {"": {point.label: [point] for point in points}}, ""),
+        plots.grid(["a"], {name: [Number(0.5, 0.4, 0.6)] for name in names}, {}, ""),
+    ):
+        drawn = "".join(node.text for node in ElementTree.fromstring(drawing.svg).iter(SVG_TEXT))
+        assert all(name in drawn for name in names)
+    assert len({plots.colour(index) for index in range(200)}) == 200
 
 
 def test_the_page_needs_no_script_and_every_link_is_local(logic):
@@ -257,7 +323,7 @@ def test_other_data_get_cautions_and_drop_counts_but_no_published_values(logic, 
 
     page.write([edited(logic, tmp_path / "run", change)], tmp_path)
     found = Page(tmp_path)
-    assert "Paper, " not in found.text and "paper" not in " ".join(found.figure_texts(0))
+    assert "Paper, " not in found.text and "paper" not in " ".join(found.figure_texts("Figure 2"))
     assert found.tables["dropped"][1:] == [["Read", "1,319"], ["Kept", "319"], ["Dropped: rigid", "1,000"]]
     for caution in ("derived from outcomes", "early steps count many times", "cross-fitted in 5 folds"):
         assert caution in found.text and caution not in Page(logic).text
@@ -270,16 +336,16 @@ def test_a_null_shows_its_note_and_no_number(outside):
     fields = read_csv(outside / "tables/controls.csv")[0]
     assert [fields[f"PVS{end}"] for end in ("", " low", " high", " note")] == ["", "", "", note]
     assert rf"\textsuperscript{{{mark}}} {note}" in (outside / "tables/controls.tex").read_text()
-    texts = found.figure_texts(0)
+    texts = found.figure_texts("Figure 2")
     assert texts[texts.index("PVS") + 2] == "n/a"
 
 
 def test_users_text_stays_text_in_the_page_and_its_figures(outside):
     found = Page(outside)
-    assert [tag for tag, _ in found.tags if tag in ("script", "img")] == ["img"]
+    assert [tag for tag, _ in found.tags if tag in ("script", "img")] == ["img"] * 2
     assert [line["Method"] for line in found.table("controls")][:4] == [*HOSTILE[:3], "[a]\\u202e中\n"]
     assert "<img src=x>.jsonl" in found.text and "</td>" in found.text
-    assert {"=1+1", r"$\frac{$…\input{x}", r"[a]\u202e\u4e2d\n"} <= set(found.figure_texts(0))
+    assert {"=1+1", HOSTILE[2], r"[a]\u202e\u4e2d\n"} <= set(found.figure_texts("Figure 2"))
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@A1", " =1", "\uff1d1"])
@@ -336,7 +402,7 @@ def test_compare_tells_runs_of_one_name_apart_and_clears_its_earlier_files(logic
     assert {row["run"] for row in read_csv(out / "tables/rows.csv")} == {"a/run", "b/run"}
     (out / "figures/mine.pdf").touch()
     page.write([outside], out)
-    assert sorted(path.name for path in (out / "figures").iterdir()) == ["figure2.pdf", "mine.pdf"]
+    assert sorted(path.name for path in (out / "figures").iterdir()) == ["figure2.pdf", "mine.pdf", "profile.pdf"]
 
 
 @pytest.mark.parametrize(

@@ -9,12 +9,14 @@ import numpy as np
 import pytest
 
 from audit_jax import InputError, audit, fit, load_model, load_verifier, read_traces, seals, step_states
+from audit_jax.catalog.controls import CONTROLS
 from audit_jax.experiments import outputs, probing
-from audit_jax.results import CONTROLS, Results
+from audit_jax.results import Results
 from audit_jax.runs import RunFolder
 from audit_jax.scorers.fit import METHODS
 from audit_jax.states import extract
 from audit_jax.stopping import Stopped
+from audit_jax.worlds import integrity
 from tests import checkpoints
 from tests.conftest import ROOT
 
@@ -46,7 +48,8 @@ def test_the_run_folder_holds_what_is_documented(finished):
     names = ["config.json", "results.json", "report.html", "figures", "seed0/traces.jsonl", "seed0/scorers"]
     assert all((finished / name).exists() for name in names)
     document = json.loads((finished / "results.json").read_text())
-    assert document["format"] == 1 and len(document["provenance"]["seeds"]["0"]["integrity"]) == 8
+    checks = [check["name"] for check in document["provenance"]["seeds"]["0"]["integrity"]]
+    assert document["format"] == 1 and {*integrity.CHECKS, "prompt_splits", "inference.text_leakage"} < set(checks)
     assert {row["method"] for row in document["rows"]} == {*METHODS, *CONTROLS} - {"log_prob"}
     assert (finished / "seed0/states" / document["provenance"]["seeds"]["0"]["states_key"] / "zarr.json").exists()
 
@@ -54,7 +57,8 @@ def test_the_run_folder_holds_what_is_documented(finished):
 def test_the_command_line_gives_the_same_bytes_again_and_never_imports_torch(finished, small, command, tmp_path):
     overrides = [f"--config.{field.replace('__', '.')}={value}" for field, value in small.items()]
     done = command(*overrides, f"--workdir={tmp_path}", "--config=configs/quickstart.py", python=["-X", "importtime"])
-    assert done.returncode == 0 and "local_validity" in done.stdout and "PVS" in done.stdout
+    assert done.returncode == 0 and "local_validity" in done.stdout and "inference" in done.stdout
+    assert len(done.stdout.splitlines()) <= 30 and "PVS" not in done.stdout
     assert "| transformers" in done.stderr and " torch." not in done.stderr
     for name in ("results.json", "seed0/scores.jsonl", "report.html"):
         assert (tmp_path / name).read_bytes() == (finished / name).read_bytes()
@@ -93,7 +97,7 @@ def test_an_external_audit_of_a_runs_scores_gives_the_runs_rows(finished, experi
 
 def test_until_data_opens_no_model_and_until_states_fits_nothing(experiment, small, tmp_path):
     experiment("arith_scale", tmp_path / "data", "data", data__pairs=(2, 2, 2), model__name="")
-    assert len(read_traces(tmp_path / "data/seed0/traces.jsonl")) == 42
+    assert sum(trace.edit is None for trace in read_traces(tmp_path / "data/seed0/traces.jsonl")) == 42
     experiment("quickstart", tmp_path / "states", "states", **small)
     assert list(tmp_path.glob("states/seed0/states/*/manifest.json")) and not list(tmp_path.rglob("results.json"))
 
@@ -107,11 +111,17 @@ def test_a_changed_config_reuses_the_states_and_keeps_the_old_results(finished, 
     assert load_verifier(copy / "previous/1").scorer.method == "local_validity"
 
 
+def test_the_papers_states_and_scorers_are_the_same_without_twins(finished, copy, experiment, small):
+    experiment("quickstart", copy, **small, data__edits=False)
+    np.testing.assert_array_equal(load_verifier(copy).scorer.weights, load_verifier(finished).scorer.weights)
+    assert list(Results.read(copy / "results.json").verdicts[0]["abilities"]) == ["splice", "location"]
+
+
 def test_a_changed_checkpoint_under_the_same_name_starts_a_new_result(experiment, small, tmp_path):
     for seed in (0, 1):
         experiment("quickstart", tmp_path, **small | {"model__name": checkpoints.write(tmp_path / "m", seed=seed)})
     old, new = (Results.read(folder / "results.json") for folder in (tmp_path / "previous/1", tmp_path))
-    assert old.rows != new.rows and len(list(tmp_path.glob("seed0/states/*"))) == 2
+    assert old.rows != new.rows and len(list(tmp_path.glob("seed0/states/*"))) == 4
 
 
 def test_a_mistake_leaves_finished_work_in_place(finished, copy, experiment, small):

@@ -1,93 +1,114 @@
-import dataclasses
+"""Grades and verdicts, for scorers whose right verdict is known. benchmarks/verdicts.py repeats this over 20 seeds."""
+
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from audit_jax import Trace, audit
+from audit_jax import audit
+from audit_jax.catalog.grades import grade
 from audit_jax.pool import Pool
-from audit_jax.results import CONTROLS, READOUT, TRACKS, UNDECIDED
-from audit_jax.worlds.pairs import is_distractor
-from audit_jax.worlds.synthetic import generate
+from audit_jax.worlds import gsm8k, synthetic
+from benchmarks import impostors
+
+PAIRS = (60, 20, 50)
 
 
-@pytest.fixture(scope="module", params=["arithmetic", "logic"])
-def pool(request):
-    return Pool.of(generate(request.param, (20, 20, 50), ("AB",) * 3, 0).traces)
+def judged(results):
+    return {verdict["method"]: verdict for verdict in results.verdicts}
 
 
-def impostors(pool):
-    core = np.array([not is_distractor(slot) for trace in pool.traces for slot in trace.slots])
-    outcome = pool.outcome[pool.trace]
-    clean = (pool.first_error == np.diff(pool.offsets))[pool.trace]
-    return {"outcome": outcome, "slot": ~core, "outcome on core": np.where(core, outcome, 1), "error somewhere": clean}
+@pytest.fixture(scope="module")
+def arithmetic():
+    return synthetic.generate("arithmetic", PAIRS, ("AB", "ABC", "ABC"), 0, edits=True).traces
 
 
-def verdicts(results):
-    return {verdict["method"]: verdict["verdict"] for verdict in results.verdicts}
+def executor(traces):
+    return audit(traces, Pool.of(traces).label != 0).verdicts[0]
 
 
-def test_over_many_seeds_a_true_verifier_tracks_and_no_impostor_or_control_does(pool):
-    scores, rng = {}, np.random.default_rng(0)
-    for name, signal in (impostors(pool) | {"true": pool.label}).items():
-        for seed in range(25):
-            scores[f"{name} {seed}"] = signal + rng.normal(0, 0.02 * seed, len(signal))  # from no noise to much
-    found = {}
-    for seed in range(25):
-        found |= verdicts(audit(pool.traces, {n: s for n, s in scores.items() if n.endswith(f" {seed}")}, seed=seed))
-    assert {name for name, verdict in found.items() if verdict == TRACKS} == {f"true {seed}" for seed in range(25)}
+@pytest.mark.parametrize("world", ["arithmetic", "logic", "gsm8k"])
+def test_true_verifiers_verify_steps_and_nothing_else_does(world, request):
+    if world == "gsm8k":
+        dataset = gsm8k.generate(str(request.getfixturevalue("shared_data") / "gsm8k"), PAIRS, 0, edits=True)
+    else:
+        dataset = synthetic.generate(world, PAIRS, ("AB", "ABC", "ABC"), 0, edits=True)
+    pool, rng = Pool.of(dataset.traces), np.random.default_rng(0)
+    true, unskilled = impostors.true_verifiers(pool, rng), impostors.without_skill(pool, rng)
+    found = judged(audit(pool.traces, true | unskilled | impostors.impostors(pool)))
+    assert {name for name, own in found.items() if own["verdict"] == "verifies steps"} == set(true)
+    assert [found[name]["verdict"] for name in unskilled] == list(unskilled)
+    assert found["passes assured steps"]["missing"] == ["The harmless edit confident sways it."]
+    for name in ("an error somewhere", "an error somewhere, near the end", "last steps only, unsure of the rest"):
+        assert (found[name]["abilities"]["inference"], found[name]["abilities"]["location"]) == ("catches", "blind")
+    for name in ("copy_check", "trees fitted on overlaps"):
+        assert found[name]["abilities"]["inference"] != "catches" != found["a calculator"]["abilities"]["premise"]
+    assert found["copy_check"]["abilities"]["premise"] == "catches"
 
 
-def test_the_papers_metrics_are_fooled_as_described(pool):
-    results = audit(pool.traces, impostors(pool))
-    assert results.get("error somewhere", "flip_acc")["value"] == 1
-    assert results.get("error somewhere", "pvs")["value"] == pytest.approx(0.72, abs=0.01)
-    assert results.get("outcome on core", "pvs")["value"] == 0.75
-    assert (verdicts(results)["outcome"], verdicts(results)["error somewhere"]) == (READOUT, UNDECIDED)
-    (missing,) = (verdict["missing"] for verdict in results.verdicts if verdict["method"] == "error somewhere")
-    assert [line.split(" is ")[0] for line in missing] == [
-        f"Within-trace AUROC on {k} splices" for k in ("recoverable", "doomed")
+@pytest.mark.parametrize(
+    ("low", "high", "expected"),
+    [
+        (0.1, 0.39, "reversed"),
+        (0.3, 0.4, "blind"),
+        (0.56, 0.59, "blind"),
+        (0.5, 0.6, "undecided"),
+        (0.55, 0.7, "undecided"),
+        (0.56, 0.79, "weak"),
+        (0.79, 0.9, "undecided"),
+        (0.8, 0.9, "catches"),
+        (None, None, "undecided"),
+    ],
+)
+def test_grades_at_their_boundaries(low, high, expected):
+    assert grade(low, high) == expected
+
+
+def at_the_fault(traces, edit, change):
+    def changed(trace):
+        return [change(step) if label == 0 else step for step, label in zip(trace.steps, trace.labels, strict=True)]
+
+    return [replace(trace, steps=changed(trace)) if trace.edit == edit else trace for trace in traces]
+
+
+@pytest.mark.parametrize(
+    ("check", "change"),
+    [
+        ("text", lambda step: step.replace(" ", " so ", 1)),
+        ("length", lambda step: step + " " * 30),
+        ("number_size", lambda step: f"{step} 5000"),
+        ("word_count", lambda step: f"{step} Definitions"),
+    ],
+)
+def test_a_leak_in_a_users_file_is_part_of_the_verdict(arithmetic, check, change):
+    verdict = executor(at_the_fault(arithmetic, "inference", change))
+    assert verdict["verdict"] == "partial" and f"inference.{check}_leakage" in verdict["leaks"]
+    assert all(name.startswith("inference.") for name in verdict["leaks"])
+
+
+def test_twins_that_are_shorter_than_their_originals_leak(arithmetic):
+    whole = [
+        replace(t, original=f"{t.group}-{t.renderer}-source_gold") if t.edit == "binding" else t for t in arithmetic
+    ]
+    assert executor(whole)["leaks"] == ["binding.length_leakage"]
+
+
+def test_a_training_prompt_among_the_test_traces_leaks(arithmetic):
+    assert executor([*arithmetic, replace(arithmetic[0], id="copy", group="new", split="test")])["leaks"] == [
+        "prompt_splits"
     ]
 
 
-@pytest.mark.parametrize("split", [True, False])
-def test_the_controls(pool, split):
-    traces = pool.traces if split else [dataclasses.replace(trace, split=None) for trace in pool.traces]
-    results = audit(traces, pool.label)
-    assert set(results.methods) == {"external", *CONTROLS} - {"shuffled_labels", "log_prob"}
-    assert results.get("text_only", "flip_ties")["value"] == 1 and results.get("text_only", "flip_acc")["value"] == 0
-    assert results.get("never_flag", "localization")["value"] == 2 / 3
-    assert results.get("outcome_oracle", "trace_auroc")["value"] == 1
-    assert (verdicts(results)["outcome_oracle"], verdicts(results)["never_flag"]) == (READOUT, UNDECIDED)
+def test_faults_that_string_matching_catches_verify_nothing(arithmetic):
+    """Every fault here is a made-up premise, whatever it is called."""
+    names = {"1": "premise", "2": "binding", "3": "inference"}
+    kept = [t for t in arithmetic if t.edit in (None, "none", "premise")]
+    verdict = executor([replace(t, edit=names[t.id[-1]]) if t.edit == "premise" else t for t in kept])
+    assert set(verdict["abilities"].values()) == {"catches"} and verdict["verdict"] == "partial"
+    assert verdict["missing"][0].startswith("String matching alone")
 
 
-@pytest.mark.parametrize("control", ["text_only", "position_only", "slot_only"])
-def test_a_control_finds_its_own_leak_and_no_other(control):
-    rng, traces = np.random.default_rng(0), []
-    for index in range(200):
-        wrong, other = (2 if control == "position_only" else rng.integers(3)), rng.integers(3, size=2)
-        text, slot = (
-            wrong if control == name else at for name, at in zip(("text_only", "slot_only"), other, strict=True)
-        )
-        steps = ["is not so" if i == text else "so is not" for i in range(3)]  # the same words: only pairs tell
-        slots = np.roll(["x", "y", "z"], slot).tolist()
-        traces.append(Trace(str(index), steps, labels=np.arange(3) != wrong, slots=slots))
-    results = audit(traces, np.zeros(600))
-    for name in ("text_only", "position_only", "slot_only"):
-        assert results.get(name, "step_auroc")["value"] == pytest.approx(1 if name == control else 0.5, abs=0.08)
-
-
-def test_the_position_control_cannot_use_the_count_of_labels():
-    rng = np.random.default_rng(0)
-    errors = np.minimum(rng.geometric(0.3, 1500) - 1, 30)  # the same risk at every position
-    traces = [Trace(str(i), ["s"] * (at + 1), labels=[1] * at + [0]) for i, at in enumerate(errors)]
-    results = audit(traces, np.zeros((errors + 1).sum()))
-    assert results.get("position_only", "step_auroc")["value"] == pytest.approx(0.5, abs=0.04)
-
-
-def test_a_verifier_of_first_errors_is_not_blamed_for_inherited_ones_under_its_own_semantics(pool):
-    scores = pool.position != pool.first_error[pool.trace]
-    paper, own = audit(pool.traces, scores), audit(pool.traces, scores, semantics="first_error")
-    assert paper.get("external", "flip_acc")["value"] == pytest.approx(0.31, abs=0.03)
-    assert [paper.get("external", "flip_acc", f"error={kind}")["value"] for kind in ("first", "inherited")] == [1, 0]
-    assert own.get("external", "flip_acc")["value"] == own.get("external", "pvs")["value"] == 1
-    assert (own.verdicts[0]["verdict"], own.verdicts[0]["semantics"]) == (TRACKS, "first_error")
+def test_a_needed_fault_that_is_not_tested_is_named(arithmetic):
+    dropped = {trace.id for trace in arithmetic if trace.edit == "binding"}
+    verdict = executor([trace for trace in arithmetic if not {trace.id, trace.original} & dropped])
+    assert (verdict["verdict"], verdict["missing"]) == ("partial", ["The data do not test binding."])

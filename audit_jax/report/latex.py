@@ -21,7 +21,7 @@ _ESCAPES = str.maketrans(
         "|": r"\textbar{}",
         '"': r"\texttt{\char34}",
         "`": r"\textasciigrave{}",
-        "\N{DAGGER}": r"\dag{}",
+        "\N{DAGGER}": r"$^\dagger$",
     }
 )
 _BEYOND_PDFLATEX = re.compile("[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ\N{DAGGER}]")
@@ -81,7 +81,9 @@ def _pages(lines: Sequence[Line], columns: Sequence[int], widths: Sequence[float
 
 
 def _depth(cell: Cell, width: float) -> int:
-    return 2 if isinstance(cell, Number) else math.ceil(len(_plain(cell)) * _CHARACTER / max(width, 1))
+    return (
+        2 + bool(cell.word) if isinstance(cell, Number) else math.ceil(len(_plain(cell)) * _CHARACTER / max(width, 1))
+    )
 
 
 def _tabular(table: Table, rows: Sequence[Line], columns: Sequence[int], widths: Sequence[float]) -> Iterator[str]:
@@ -97,7 +99,8 @@ def _tabular(table: Table, rows: Sequence[Line], columns: Sequence[int], widths:
             return _stacked([text, *below], "r", "t") if below else text
         if len(_plain(cell)) * _CHARACTER <= widths[column]:
             return _escaped(_plain(cell)) + mark
-        return rf"\parbox[t]{{{widths[column]:.0f}pt}}{{\raggedright {_breakable(_plain(cell))}{mark}\strut}}"
+        text = _breakable(_plain(cell), widths[column])
+        return rf"\parbox[t]{{{widths[column]:.0f}pt}}{{\raggedright {text}{mark}\strut}}"
 
     def header(column: int) -> str:
         words = textwrap.wrap(_plain(table.columns[column]), max(int(widths[column] / _CHARACTER + 0.5), 1))
@@ -106,7 +109,7 @@ def _tabular(table: Table, rows: Sequence[Line], columns: Sequence[int], widths:
     yield rf"\noindent\begin{{tabular}}{{{''.join('r' if numeric[i] else 'l' for i in columns)}}}"
     yield from (r"\toprule", " & ".join(map(header, columns)) + r" \\", r"\midrule")
     for line in rows:
-        cells = (form(line.cells[i], i, r"\dag{}" * (line.reference and i == 0)) for i in columns)
+        cells = (form(line.cells[i], i, r"$^\dagger$" * (line.reference and i == 0)) for i in columns)
         yield " & ".join(cells) + r" \\ \addlinespace[2pt]"
     yield from (r"\bottomrule", r"\end{tabular}\par\medskip")
 
@@ -125,10 +128,11 @@ def _escaped(text: str) -> str:
     return re.sub("-(?=-)", "-{}", text.translate(_ESCAPES))
 
 
-def _breakable(text: str) -> str:
-    """A long word, such as a path or a hash, may break after a separator or every few characters."""
+def _breakable(text: str, width: float = _LINE) -> str:
+    """A word that is wider than its place, such as a path or a hash, may break every few characters."""
 
     def word(own: str) -> str:
-        return r"\allowbreak{}".join(map(_escaped, re.findall(r"[^_/.]{0,9}.", own) if len(own) > 14 else [own]))
+        pieces = re.findall(r"[^_/.]{0,9}.", own) if len(own) * _CHARACTER > width else [own]
+        return r"\allowbreak{}".join(map(_escaped, pieces))
 
     return " ".join(map(word, _plain(text).split(" ")))

@@ -41,15 +41,16 @@ def remedies(matrix: Matrix) -> Iterator[Remedy]:
     settings, verdict = matrix.results.provenance.get("config", {}), matrix.verdicts[matrix.scorers[0]]
     data = settings.get("data", {})
     is_generated = "pairs" in data
-    untested = [name for name in edits.NEEDED if name not in matrix.abilities]
+    untested = [name for name in edits.NEEDED if name not in matrix.tested]
     if is_generated and ("withdrawn" in verdict or data.get("edits") is False):
         changes = {"data.edits": True} if "edits" in data else {}
         yield Remedy("To grade each fault, run it again with twins:", repeating(settings, **changes))
         return
     if not matrix.abilities:
-        path = shlex.quote(f"--config.data.path={data.get('test_path') or data.get('path') or 'TRACES'}")
+        given = {"path": data.get("test_path") or data.get("path") or "TRACES", "format": data.get("format")}
+        options = shlex.join(f"--config.data.{field}={value}" for field, value in given.items() if value)
         what = "To get grades, make twins of your right solutions, then score and audit the file that this writes:"
-        yield Remedy(what, f"audit-jax --config=configs/edits.py {path}")
+        yield Remedy(what, f"audit-jax --config=configs/edits.py {options}")
     if untested and settings.get("experiment") == "world":
         what = f"The verdict '{grades.VERIFIES}' also needs {listed(untested)}. Add to your world's edits, and run:"
         yield Remedy(what, repeating(settings))

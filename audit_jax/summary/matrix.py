@@ -51,6 +51,17 @@ class Matrix:
             found.append(Column(REAL, "The first errors that the data came with. They get no grade.", REAL_ERRORS))
         return found
 
+    @functools.cached_property
+    def tested(self) -> list[str]:
+        """The abilities that the data can measure."""
+        rows = {name: self.row(COPY_CHECK, "edit_auroc", slice_of(name)) for name in self.abilities}
+        return [name for name, row in rows.items() if row and row["value"] is not None]
+
+    @property
+    def overall(self) -> str:
+        """The slice by which scorers are ranked."""
+        return ALL_FAULTS if self.abilities else REAL_ERRORS
+
     def row(self, method: str, metric: str, slice: str = "all", baseline: str | None = None) -> "Row | None":
         return self._rows.get((method, baseline, slice, metric))
 
@@ -67,18 +78,18 @@ class Matrix:
 
     @functools.cached_property
     def ranking(self) -> list[str]:
-        """The scorers that verify steps, and then the others, each by its AUROC over all faults."""
+        """The scorers that verify steps, and then the others, each by its overall AUROC."""
 
         def merit(method: str) -> tuple[bool, float]:
-            row = self.row(method, "edit_auroc", ALL_FAULTS) or self.row(method, "edit_auroc", REAL_ERRORS)
+            row = self.row(method, "edit_auroc", self.overall)
             value = -1 if row is None or row["value"] is None else row["value"]
             return self.verdicts[method]["verdict"] == grades.VERIFIES, value
 
         return sorted(self.scorers, key=merit, reverse=True)
 
     def is_ahead(self, method: str, other: str) -> bool:
-        """Whether the paired interval of their difference over all faults excludes 0."""
-        if row := self.row(method, "edit_auroc", ALL_FAULTS, other):
+        """Whether the paired interval of their overall difference excludes 0."""
+        if row := self.row(method, "edit_auroc", self.overall, other):
             return (row["low"] or 0) > 0
-        row = self.row(other, "edit_auroc", ALL_FAULTS, method)
+        row = self.row(other, "edit_auroc", self.overall, method)
         return row is not None and (row["high"] or 0) < 0

@@ -27,7 +27,7 @@ def unmet(results: "Results", wanted: Sequence[str]) -> Iterator[str]:
     for name in wanted:
         leaks = [leak for leak in matrix.verdicts[matrix.scorers[0]]["leaks"] if leak.rpartition(".")[0] in (name, "")]
         failing = [m for m in matrix.ranking if matrix.verdicts[m]["abilities"].get(name) != grades.CATCHES]
-        if name not in matrix.abilities:
+        if name not in matrix.tested:
             yield f"The data do not test {name}."
         elif failing:
             row = results.get(failing[0], "edit_auroc", slice_of(name))

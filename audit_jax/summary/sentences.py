@@ -35,9 +35,14 @@ def of_scorer(matrix: Matrix, method: str) -> str:
 
 def _findings(matrix: Matrix, method: str) -> Iterator[str]:
     verdict, pooled = matrix.verdicts[method], matrix.row(method, "edit_auroc", ALL_FAULTS)
-    by_grade = {grade: [name for name, own in verdict["abilities"].items() if own == grade] for grade in grades.GRADES}
+    by_grade = {grade: [one for one in matrix.tested if verdict["abilities"][one] == grade] for grade in grades.GRADES}
     if pooled is None:
         yield "These data hold no twins, so no fault is graded."
+        own, *controls = (matrix.row(name, "trace_auroc") for name in (method, "text_only", "length_only"))
+        if own and own["value"] is not None:
+            baselines = [row["value"] for row in controls if row and row["value"] is not None]
+            baseline = f", where text or length alone gets {max(baselines):.2f}" if baselines else ""
+            yield f"It tells right answers from wrong ones with AUROC {figure(own)}{baseline}."
     elif pooled["value"] is None:
         yield pooled.get("note", "")
     elif verdict["verdict"] == grades.VERIFIES:
@@ -56,12 +61,14 @@ def _findings(matrix: Matrix, method: str) -> Iterator[str]:
 
 
 def of_best(matrix: Matrix) -> str:
-    """Which scorer is best, and whether it does better than string matching. Empty if no fault was graded."""
+    """Which scorer is best, and how it stands to string matching. Empty if there is nothing to compare."""
     best, *others = matrix.ranking
-    own, copied = (matrix.row(name, "edit_auroc", ALL_FAULTS) for name in (best, COPY_CHECK))
-    if own is None or copied is None or own["value"] is None or copied["value"] is None:
+    own, copied = (matrix.row(name, "edit_auroc", matrix.overall) for name in (best, COPY_CHECK))
+    if own is None or own["value"] is None or not (others or matrix.abilities):
         return ""
-    figures = f"AUROC over all faults is {figure(own)}. String matching alone gets {copied['value']:.2f}."
+    figures = f"AUROC {'over all faults' if matrix.abilities else 'on real errors'} is {figure(own)}."
+    if copied and copied["value"] is not None:
+        figures += f" String matching alone gets {copied['value']:.2f}."
     if not others:
         return f"Its {figures}"
     verifies = [matrix.verdicts[name]["verdict"] == grades.VERIFIES for name in (best, others[0])]

@@ -44,7 +44,7 @@ def _screen(matrix: Matrix, shown: list[str]) -> str:
 def _grades(matrix: Matrix, shown: list[str]) -> list[str]:
     def table(between: str) -> str:
         def text(cell: Cell | None) -> str:
-            return "" if cell is None else f"{cell.row['value']:z.2f}{between}{cell.word}"
+            return "n/a" if cell is None else f"{cell.row['value']:z.2f}{between}{cell.word}"
 
         methods = (*shown, COPY_CHECK)
         body = [[tables.printable(m), *(text(matrix.cell(m, one)) for one in matrix.columns)] for m in methods]

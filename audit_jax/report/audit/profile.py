@@ -60,6 +60,7 @@ def figure(runs: Sequence[Audit], name: str) -> Figure | None:
     rows = {
         f"{run.name}: {method}" if runs[1:] else method: _cells(run, method, columns)
         for run in runs
+        if run.matrix.columns
         for method in run.matrix.methods
     }
     legend = "AUROC, where 0.5 is chance, with its 95% interval and its grade. Sway is a fall in AUROC."
@@ -74,8 +75,8 @@ def across(runs: Sequence[Audit], differences: Sequence[Row]) -> dict[str, Table
     lines = [
         Line(
             [
-                run.name,
                 m,
+                run.name,
                 run.verdict(m)["verdict"],
                 *_cells(run, m, columns),
                 *(run.number(m, one) for one in metrics),
@@ -86,7 +87,7 @@ def across(runs: Sequence[Audit], differences: Sequence[Row]) -> dict[str, Table
         for m in run.matrix.methods
     ]
     caption = f"{_CAPTION} {words.MARKED} Runs on other traces can't be ranked by these figures."
-    found = {"across": Table("across", "All runs", caption, ["Run", "Scorer", "Verdict", *names], lines)}
+    found = {"across": Table("across", "All runs", caption, ["Scorer", "Run", "Verdict", *names], lines)}
     gaps = {(row["method"], row.get("baseline"), row["slice"], row["metric"]): Number.of(row) for row in differences}
     keys = {"all faults": (ALL_FAULTS, "edit_auroc")} | {one.name: (one.slice, "edit_auroc") for one in columns}
     keys |= {METRICS[metric].label: ("all", metric) for metric in metrics}

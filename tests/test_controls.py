@@ -1,0 +1,95 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from audit_jax import InputError, Trace, audit
+from audit_jax.catalog.controls import ALWAYS_ADDED
+from audit_jax.pool import Pool
+from audit_jax.worlds.pairs import is_distractor
+from audit_jax.worlds.synthetic import generate
+
+
+@pytest.fixture(scope="module", params=["arithmetic", "logic"])
+def pool(request):
+    return Pool.of(generate(request.param, (20, 20, 50), ("AB",) * 3, 0).traces)
+
+
+def verdicts(results):
+    return {verdict["method"]: verdict["verdict"] for verdict in results.verdicts}
+
+
+def test_the_papers_metrics_are_fooled_as_described_and_splices_alone_verify_nothing(pool):
+    core = np.array([not is_distractor(slot) for trace in pool.traces for slot in trace.slots])
+    clean = (pool.first_error == np.diff(pool.offsets))[pool.trace]
+    scores = {"somewhere": clean, "core": np.where(core, pool.outcome[pool.trace], 1), "true": pool.label}
+    results = audit(pool.traces, scores)
+    assert results.get("somewhere", "flip_acc")["value"] == 1
+    assert results.get("somewhere", "pvs")["value"] == pytest.approx(0.72, abs=0.01)
+    assert results.get("core", "pvs")["value"] == 0.75
+    assert results.verdicts[2]["abilities"] == {"splice": "catches", "location": "catches"}
+    assert verdicts(results)["true"] == "partial" and results.get("copy_check", "flip_acc")["value"] > 0.8
+
+
+@pytest.mark.parametrize("split", [True, False])
+def test_the_controls(pool, split):
+    traces = pool.traces if split else [dataclasses.replace(trace, split=None) for trace in pool.traces]
+    results = audit(traces, pool.label)
+    assert results.methods == ["external", *ALWAYS_ADDED] and results.scorers == ["external"]
+    assert results.get("text_only", "flip_ties")["value"] == 1 and results.get("text_only", "flip_acc")["value"] == 0
+    assert results.get("never_flag", "localization")["value"] == 2 / 3
+    assert results.get("outcome_oracle", "trace_auroc")["value"] == 1
+    assert (verdicts(results)["outcome_oracle"], verdicts(results)["never_flag"]) == ("outcome readout", "chance")
+
+
+@pytest.mark.parametrize("control", ["text_only", "position_only", "slot_only"])
+def test_a_control_finds_its_own_leak_and_no_other(control):
+    rng, traces = np.random.default_rng(0), []
+    for index in range(200):
+        wrong, other = (2 if control == "position_only" else rng.integers(3)), rng.integers(3, size=2)
+        text, slot = (
+            wrong if control == name else at for name, at in zip(("text_only", "slot_only"), other, strict=True)
+        )
+        steps = ["is not so" if i == text else "so is not" for i in range(3)]  # the same words: only pairs tell
+        slots = np.roll(["x", "y", "z"], slot).tolist()
+        traces.append(Trace(str(index), steps, labels=np.arange(3) != wrong, slots=slots))
+    results = audit(traces, np.zeros(600))
+    for name in ("text_only", "position_only", "slot_only"):
+        assert results.get(name, "step_auroc")["value"] == pytest.approx(1 if name == control else 0.5, abs=0.08)
+
+
+def test_the_position_control_cannot_use_the_count_of_labels():
+    rng = np.random.default_rng(0)
+    errors = np.minimum(rng.geometric(0.3, 1500) - 1, 30)  # the same risk at every position
+    traces = [Trace(str(i), ["s"] * (at + 1), labels=[1] * at + [0]) for i, at in enumerate(errors)]
+    results = audit(traces, np.zeros((errors + 1).sum()))
+    assert results.get("position_only", "step_auroc")["value"] == pytest.approx(0.5, abs=0.04)
+
+
+@pytest.mark.parametrize("cue", ["text_only", "length_only"])
+def test_traces_with_only_outcomes_get_a_baseline_for_their_auroc(cue):
+    rng, traces = np.random.default_rng(0), []
+    for index in range(300):
+        outcome, other = rng.integers(2, size=2)
+        word, length = (outcome, other) if cue == "text_only" else (other, outcome)
+        traces.append(Trace(str(index), [("hmm", "yes")[word]] * (2 + length), outcome=outcome))
+    results = audit(traces, [np.zeros(len(trace.steps)) for trace in traces])
+    for name in ("text_only", "length_only"):
+        assert results.get(name, "trace_auroc")["value"] == pytest.approx(1 if name == cue else 0.5, abs=0.1)
+    assert "text or length alone gets 1.00" in " ".join(str(results).split())
+
+
+def test_a_controls_name_is_refused_unless_the_audit_never_adds_it(pool):
+    with pytest.raises(InputError, match="'copy_check' is the name of a control"):
+        audit(pool.traces, {"copy_check": pool.label})
+    results = audit(pool.traces, {"log_prob": pool.label, "mine": pool.label})
+    assert results.scorers == ["log_prob", "mine"] and results.differences
+
+
+def test_a_verifier_of_first_errors_is_not_blamed_for_inherited_ones_under_its_own_semantics(pool):
+    scores = pool.position != pool.first_error[pool.trace]
+    paper, own = audit(pool.traces, scores), audit(pool.traces, scores, semantics="first_error")
+    assert paper.get("external", "flip_acc")["value"] == pytest.approx(0.31, abs=0.03)
+    assert [paper.get("external", "flip_acc", f"error={kind}")["value"] for kind in ("first", "inherited")] == [1, 0]
+    assert own.get("external", "flip_acc")["value"] == own.get("external", "pvs")["value"] == 1
+    assert own.verdicts[0]["semantics"] == "first_error"

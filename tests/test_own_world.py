@@ -1,0 +1,69 @@
+import pytest
+
+from audit_jax import InputError, audit, read_traces
+from audit_jax.pool import Pool
+from audit_jax.worlds import own
+from tests.conftest import ROOT
+
+EXAMPLE = ROOT / "examples/own_world.py"
+
+
+def changed(folder, more):
+    (folder / "mine.py").write_text(f"{EXAMPLE.read_text()}\n{more}\n")
+    return folder / "mine.py"
+
+
+def verdict_of_the_executor(traces):
+    return audit(traces, Pool.of(traces).label != 0).verdicts[0]
+
+
+def test_the_example_is_short_and_its_executor_verifies_steps():
+    traces = own.generate(EXAMPLE, (30, 10, 40), 0).traces
+    assert len(EXAMPLE.read_text().splitlines()) < 80 and verdict_of_the_executor(traces)["verdict"] == "verifies steps"
+    assert {trace.outcome for trace in traces if trace.kind == "splice"} == {0, 1}
+
+
+def test_a_world_that_leaks_is_exported_and_the_leak_is_in_the_verdict(experiment, tmp_path, capsys):
+    path = changed(tmp_path, 'renderers = {"sums": lambda s: f"{s}" + " hmm" * (s.start + s.minutes != s.end)}')
+    run = experiment("world", tmp_path / "run", "data", data__path=path, data__pairs=(30, 10, 40))
+    assert "Integrity check inference.text_leakage failed" in capsys.readouterr().err
+    verdict = verdict_of_the_executor(read_traces(run / "seed0/traces.jsonl"))
+    assert verdict["verdict"] == "partial" and "inference.text_leakage" in verdict["leaks"]
+
+
+def test_a_world_may_add_an_unused_fact(tmp_path):
+    more = """
+plain = prompt
+prompt = lambda problem: plain(problem) + problem.get("aside", "")
+def irrelevant(problem, rng):
+    problem["aside"] = " It rains."
+    return problem
+"""
+    traces = own.generate(changed(tmp_path, more), (2, 2, 2), 0).traces
+    assert {trace.edit for trace in traces if "rains" in trace.prompt} == {"irrelevant"}
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        (
+            "edits['lazy'] = lambda p, steps, at, rng: steps",
+            r"edit lazy leaves its step valid\. In group train0, under the prompt .*sets out",
+        ),
+        ("edits['bad'] = lambda p, steps, at, rng: 1 / 0", r"<lambda> on \{'people.*ZeroDivisionError at line \d+"),
+        ("edits['never'] = lambda *_: None", "the edit never returned None for every step"),
+        ("edits['cut'] = lambda p, steps, at, rng: []", "Return the whole trace"),
+        ("edits['confident'] = edits['premise']", "'confident' can't name a fault"),
+        ("renderers['mute'] = lambda step: step.leg", "does not show in renderer mute"),
+        ("renderers['sums'] = lambda step: 5", "it returned 5, not str"),
+        ("judge = lambda problem, steps: [False] * len(steps)", "judge calls solve's step 1 invalid, for the prompt"),
+        ("judge = lambda problem, steps: [True]", "Return True or False for each"),
+        ("del change", "has no function change"),
+        ("edits = []", "It must be a dict of functions"),
+        ("prompt = lambda problem: 'same'", "gave no two new prompts"),
+        ("def broken(:", "SyntaxError"),
+    ],
+)
+def test_a_mistake_in_the_file_is_named_with_its_example(tmp_path, more, message):
+    with pytest.raises(InputError, match=rf"^mine\.py.*{message}"):
+        own.generate(changed(tmp_path, more), (2, 2, 2), 0)
