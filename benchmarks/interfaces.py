@@ -53,6 +53,8 @@ def _cases(folder: Path, model: Path) -> dict[str, tuple[Any, ...]]:
     validity = ("quickstart", "arith_mini", "logic_mini", "arith_scale", "logic_scale")
     return {name: (probing, pairs, ["40,20,20"], ["1100,150,150"]) for name in validity} | {
         "gsm8k": (probing | {"data.path": _GSM8K.value}, pairs, ["40,20,20"], ["1100,150,150"]),
+        "world": (probing | {"data.path": "examples/own_world.py"}, pairs, ["40,20,20"], ["1100,150,150"]),
+        "edits": ({}, ["data.path"], *zip(traces, strict=True)),
         "traces": (probing, ["data.path"], *zip(traces, strict=True)),
         "external": ({}, ["data.path", "scores"], *zip(traces, scores, strict=True)),
         "score": ({"verifier": folder / "traces-small"}, ["data.path"], *zip(traces, strict=True)),
@@ -91,6 +93,8 @@ def _api(folder: Path, path: Path, size: str) -> None:
     """The small case comes first, and so pays for imports. It needs the run of `traces`."""
     with timed(f"read_traces, {size}"):
         traces = audit_jax.read_traces(folder / f"traces-{size}.jsonl")
+    with timed(f"make_edits, {size}"):
+        audit_jax.make_edits(traces)
     with timed(f"load_model, {size}"):
         model = audit_jax.load_model(path)
     with timed(f"step_states, {size}"):

@@ -35,8 +35,8 @@ def timed(what: str) -> Iterator[None]:
     print(f"| {what} | {time.perf_counter() - start:.2f} | {peak_gigabytes():.2f} |", flush=True)
 
 
-def arith_scale(size: float = 1) -> synthetic.Dataset:
-    return synthetic.generate("arithmetic", [round(size * n) for n in (4800, 480, 480)], ("AB", "AB", "ABC"), 3)
+def arith_scale(size: float = 1, edits: bool = False) -> synthetic.Dataset:
+    return synthetic.generate("arithmetic", [round(size * n) for n in (4800, 480, 480)], ("AB", "AB", "ABC"), 3, edits)
 
 
 def fake_states(pool: Pool, width: int) -> Iterator[np.ndarray]:
@@ -82,7 +82,7 @@ def pipeline(size: float) -> None:
             dataset = arith_scale(size)
             pool = Pool.of(dataset.traces)
         with timed(f"Integrity checks, {of}"):
-            integrity.require(dataset, pool)
+            integrity.require(integrity.run(dataset, pool))
         with timed(f"Tokenizing, {of}"):
             tokens = Tokens.of(model.checkpoint, pool.traces)
         with timed(f"Extracting and storing with a two-layer model, {of}"):
@@ -91,8 +91,13 @@ def pipeline(size: float) -> None:
             scores = np.concatenate(
                 [states[start : start + 4096][:, :5].copy() for start in range(0, len(tokens), 4096)]
             )
-        with timed(f"All metrics of 5 scorers and 5 controls with 1,000 resamples, {of}"):
+        with timed(f"All metrics of 5 scorers and the controls with 1,000 resamples, {of}"):
             Auditor(pool, "local_validity", 1000, 0).run(dict(zip("abcde", scores.T.astype(float), strict=True)))
+        with timed(f"Generating with twins, {of}"):
+            pool = Pool.of(arith_scale(size, edits=True).traces)
+        with timed(f"The profile, its checks and all metrics, {of}"):
+            noise = np.random.default_rng(0).random((5, len(pool.label)))
+            Auditor(pool, "local_validity", 1000, 0).run(dict(zip("abcde", noise, strict=True)))
 
 
 def fitting(size: float, streamed: bool = False, width: int = WIDTH) -> None:

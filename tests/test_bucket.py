@@ -79,7 +79,12 @@ def test_a_run_in_a_bucket_is_whole_mends_a_chunk_and_keeps_displaced_results(st
     assert Results.read(kept / "results.json").get("local_validity", "pvs")["n"] > 0
     assert (kept / "report.html").exists() and (kept / "figures/figure2.pdf").read_bytes().startswith(b"%PDF")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["config.json", "identity.json", "previous", "seed0"]
-    assert sorted(path.name for path in tmp_path.glob("seed0/*")) == ["identity.json", "states", "traces.jsonl"]
+    assert sorted(path.name for path in tmp_path.glob("seed0/*")) == [
+        "identity.json",
+        "states",
+        "traces.jsonl",
+        "twin_states",
+    ]
 
 
 def test_a_lease_keeps_others_out_and_ends_with_its_job(start, server):

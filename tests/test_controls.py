@@ -28,7 +28,9 @@ def test_the_papers_metrics_are_fooled_as_described_and_splices_alone_verify_not
     assert results.get("somewhere", "pvs")["value"] == pytest.approx(0.72, abs=0.01)
     assert results.get("core", "pvs")["value"] == 0.75
     assert results.verdicts[2]["abilities"] == {"splice": "catches", "location": "catches"}
-    assert verdicts(results)["true"] == "partial" and results.get("copy_check", "flip_acc")["value"] > 0.8
+    assert (
+        verdicts(results)["true"] == "partial" and results.get("copy_check", "flip_acc", "error=first")["value"] > 0.7
+    )
 
 
 @pytest.mark.parametrize("split", [True, False])

@@ -42,5 +42,5 @@ def test_the_checker_agrees_with_every_label(dataset):
 
 def test_the_integrity_checks_pass(dataset):
     pool = Pool.of(dataset.traces)
-    integrity.require(dataset, pool)
+    integrity.require(integrity.run(dataset, pool))
     assert len(pool.flips) == (pool.label == 0).sum()

@@ -38,8 +38,11 @@ def bench(tiny, tmp_path_factory):
 
 def states(workdir):
     """As any zarr reader would open them."""
-    (folder,) = workdir.glob("seed0/states/*")
-    return ts.open({"driver": "zarr3", "kvstore": f"file://{folder}/"}).result().read().result()
+    folders = sorted(workdir.glob("seed0/*states/*"))
+    assert [folder.parent.name for folder in folders] == ["states", "twin_states"]
+    return np.concatenate(
+        [ts.open({"driver": "zarr3", "kvstore": f"file://{f}/"}).result().read().result() for f in folders]
+    )
 
 
 def require_agreement(workdir, whole):
@@ -101,7 +104,7 @@ def test_two_hosts_share_the_chunks_and_end_with_one_hosts_bytes(bench, tmp_path
     jobs = [bench.start(tmp_path, *flags) for flags in two_hosts()]
     (status, output), (other_status, other_output) = (job.end() for job in jobs)
     assert (status, other_status) == (0, 0), output + other_output
-    assert "PVS" in output and "PVS" not in other_output
+    assert "Fault profile" in output and "Fault profile" not in other_output
     bench.require_same(tmp_path)
 
 

@@ -169,7 +169,8 @@ def test_what_the_data_cannot_support_is_null_with_a_reason():
     for metric, cause in [("flip_acc", "flips"), ("pvs", "outcomes"), ("reb", "outcomes"), ("trace_auroc", "outcomes")]:
         row = results.get("external", metric)
         assert (row["value"], row["low"], row["high"]) == (None,) * 3 and cause in row["note"]
-    assert value(results, "step_auroc") == 10 / 12 and "can't be measured" in results.verdicts[0]["missing"][0]
+    assert value(results, "step_auroc") == 10 / 12 and results.verdicts[0]["verdict"] == "undecided"
+    assert "configs/edits.py" in str(results)
     alone = audit(traces[:1], [[1, 0.5]])
     assert [alone.get("external", "step_auroc")[key] for key in ("value", "low", "high")] == [1, 0, 1]
     assert "validation traces" in alone.get("external", "localization")["note"]
@@ -179,7 +180,7 @@ def test_rows_are_unique_and_lie_within_their_intervals(results):
     keys = [(row["seed"], row["method"], row["slice"], row["metric"]) for row in results.rows]
     assert len(set(keys)) == len(keys)
     assert all(row["low"] <= row["value"] <= row["high"] for row in results.rows if row["value"] is not None)
-    assert "FlipAcc" in str(results) and "never_flag" in str(results)
+    assert "FlipAcc" in results.tables() and "never_flag" in results.tables()
 
 
 def test_training_traces_need_no_scores(pool, scores, results):

@@ -2,6 +2,8 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from audit_jax import InputError, Trace, audit, files, make_edits, read_traces
 from audit_jax.pool import Pool
@@ -31,6 +33,7 @@ def right(*steps, prompt="How many?", **fields):
         ("4 + 5 = 9, modulo 7", None),
         ("We want 17, and 12 + 5 = 17.", None),
         ("n = 17", None),
+        ("2 + 3 = \N{ARABIC-INDIC DIGIT FIVE}", None),
         ("1 / 0 = 5", None),
         (f"{'9' * 5000} + 0 = {'9' * 5000}", None),
     ],
@@ -66,6 +69,18 @@ def test_a_wrong_value_is_carried_on_in_the_rest_of_its_step_and_the_next():
     assert numbers.miscalculated(trace, spot, 12) is None
 
 
+@given(
+    st.integers(2, 10**6), st.sampled_from("+*"), st.integers(2, 999), st.sampled_from(["", ","]), st.integers(0, 99)
+)
+def test_a_corrupted_calculation_is_false_and_a_corrupted_answer_is_another(a, symbol, b, commas, seed):
+    value = a + b if symbol == "+" else a * b
+    trace = right(f"{a:{commas}} {symbol} {b} = {value:{commas}}", f"The answer is {value:{commas}}.")
+    twins = [twin for twin in make_edits([trace], seed) if twin.edit in ("inference", "answer")]
+    assert twins and all(
+        int(t.steps[t.labels.index(0)].split()[-1].strip(".").replace(",", "")) != value for t in twins
+    )
+
+
 def stories():
     things = [
         "red pears ripen",
@@ -82,18 +97,18 @@ def stories():
 
 
 def test_twins_keep_their_group_and_borrow_questions_within_their_split():
-    given = list(stories())
-    generic = replace(given[0], steps=["Let us think.", *given[0].steps[1:]])
-    unknown, wrong = replace(given[0], labels=None), replace(given[0], outcome=0)
-    made = make_edits([*given, generic, unknown, wrong])
-    assert made[:6] == [replace(trace, id=str(index)) for index, trace in enumerate(given)] and made == make_edits(
+    own = list(stories())
+    generic = replace(own[0], steps=["Let us think.", *own[0].steps[1:]])
+    unknown, wrong = replace(own[0], labels=None), replace(own[0], outcome=0)
+    made = make_edits([*own, generic, unknown, wrong])
+    assert made[:6] == [replace(trace, id=str(index)) for index, trace in enumerate(own)] and made == make_edits(
         made[:9]
     )
     counts = Counter(trace.edit for trace in made)
     assert [counts[edit] for edit in ("question", "inference", "answer", "confident")] == [6, 7, 7, 14]
     for twin in (trace for trace in made if trace.edit == "question"):
         original = made[int(twin.original)]
-        assert twin.prompt in {trace.prompt for trace in given if trace.split == twin.split} - {original.prompt}
+        assert twin.prompt in {trace.prompt for trace in own if trace.split == twin.split} - {original.prompt}
         assert (twin.group, twin.steps, twin.labels) == (original.prompt, original.steps, [0, None, None])
 
 
@@ -107,12 +122,12 @@ def test_with_nothing_to_edit_the_cause_is_named():
 
 
 def test_the_config_writes_what_the_function_returns_and_counts_the_rest(experiment, tmp_path):
-    given = read_traces(ROOT / "data/traces.jsonl")
+    own = read_traces(ROOT / "data/traces.jsonl")
     run = experiment("edits", tmp_path, data__path=ROOT / "data/traces.jsonl")
-    assert read_traces(run / "seed0/traces.jsonl") == make_edits(given)
+    assert read_traces(run / "seed0/traces.jsonl") == make_edits(own)
     counts = files.read_json(run / "seed0/edits.json")["counts"]
-    assert sum(counts.pop("traces").values()) == len(given)
-    assert {sum(own.values()) for own in counts.values()} == {sum(all(t.labels) and t.outcome != 0 for t in given)}
+    assert sum(counts.pop("traces").values()) == len(own)
+    assert {sum(ends.values()) for ends in counts.values()} == {sum(all(t.labels) and t.outcome != 0 for t in own)}
 
 
 def test_edits_of_processbench_do_not_leak_and_earn_partial_at_most(shared_data):

@@ -120,6 +120,16 @@ def test_a_twin_that_cannot_be_measured_is_named_by_file_and_line(tmp_path, chan
         read_traces(tmp_path / "t.jsonl")
 
 
+def test_twins_read_the_same_after_a_data_frame_has_filled_in_nulls_and_made_ids_floats(tmp_path):
+    right = {"id": 1, "prompt": "p", "steps": ["a"], "labels": [1], "edit": None, "original": None}
+    twin = right | {"id": 2, "steps": ["b"], "labels": [0], "edit": "inference", "original": 1.0}
+    (tmp_path / "t.json").write_text(json.dumps([right, twin]))
+    assert [(trace.edit, trace.original) for trace in read_traces(tmp_path / "t.json")] == [
+        (None, None),
+        ("inference", "1"),
+    ]
+
+
 def test_one_name_for_both_a_fault_and_a_harmless_edit_is_refused():
     right, wrong, padded = family(0)
     with pytest.raises(InputError, match=r"'h0' has no new invalid step.*elsewhere \(trace 'w0'\)"):

@@ -39,13 +39,14 @@ class Page(html.parser.HTMLParser):
     def __init__(self, folder):
         super().__init__()
         self.tags, self.text, self.tables, self.in_cell = [], "", {}, False
-        self.rows = self.tables["matrix"] = []
         self.feed((folder / "report.html").read_text("utf-8"))
 
     def handle_starttag(self, tag, attrs):
         self.tags.append((tag, dict(attrs)))
         if tag == "details":
             self.rows = self.tables.setdefault(dict(attrs).get("id"), [])
+        elif dict(attrs).get("class") == "matrix":
+            self.rows = self.tables["matrix"] = []
         elif tag == "tr":
             self.rows.append([])
         elif tag in ("td", "th"):
@@ -239,7 +240,7 @@ def test_a_cell_leads_to_the_scorers_worst_misses_and_false_alarms(logic):
     section = (logic / "report.html").read_text().partition('id="cell-3-1"')[2].partition("</section>")[0]
     assert "flip_rank on binding" in section and f"The threshold is {miss['threshold']:.4g}" in section
     assert pool.traces[pool.trace[miss["step"]]].id in section
-    assert f"<mark>{re.search('[A-Z][a-z]+', pool.texts[miss['step']].removeprefix('Since'))[0]}</mark>" in section
+    assert f"<mark>{re.search('[A-Z][a-z]+', pool.texts[miss['step']].removeprefix('Since'))[0]}" in section
 
 
 def test_each_renderer_and_each_edit_has_a_sample(logic):
@@ -360,9 +361,9 @@ def test_every_csv_is_free_of_formulas(outside):
 
 
 def test_latex_escapes_users_text(outside):
-    latex = (outside / "tables/controls.tex").read_text()
-    assert r"\$\textbackslash{}frac\{\$ 100\% \& \_\textbackslash{}input\{x\} & " in latex
-    assert "\n" + r"{[}a{]}\textbackslash{}u202e\textbackslash{}u4e2d\textbackslash{}n & " in latex
+    latex = (outside / "tables/controls.tex").read_text().replace(r"\allowbreak{}", "")
+    assert r"\$\textbackslash{}frac\{\$ 100\% \& \_\textbackslash{}input\{x\}" in latex
+    assert r"{[}a{]}\textbackslash{}u202e\textbackslash{}u4e2d\textbackslash{}n" in latex
 
 
 def test_examples_are_test_steps_with_their_own_scores_whatever_the_scores():

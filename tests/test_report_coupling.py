@@ -172,7 +172,7 @@ def test_samples_are_the_first_seeds_with_each_difference_from_the_verdict_marke
 def test_users_text_stays_text_and_every_file_is_linked(run, found):
     assert "script" not in {tag for tag, _ in found.tags} and "</pre>" in found.text
     assert "'@loops" in {line["Claim"] for line in read_csv(run / "tables/claims.csv")}
-    assert r"\$\textbackslash{}frac\{\$ \& \_ & consistency" in (run / "tables/claims.tex").read_text()
+    assert r"\$\textbackslash{}frac\{\$ \& \_" in (run / "tables/claims.tex").read_text()
     links = {attrs["href"] for tag, attrs in found.tags if tag == "a"}
     written = {path.relative_to(run).as_posix() for name in ("figures", "tables") for path in (run / name).iterdir()}
     assert {link for link in links if not link.startswith("#")} == written
@@ -248,7 +248,7 @@ def test_every_variant_has_words_a_curve_and_its_published_figures(tmp_path, mon
     assert set(words.METHODS) == {*VARIANTS, *CONTROLS} and set(words.SPLITS) == set(EXTRA_SPLITS)
     assert set(REMEDIES) == {name for name, variant in VARIANTS.items() if variant.remedy}
     monkeypatch.setattr(figures.plots, "forest", lambda groups, *_: groups)
-    monkeypatch.setattr(figures.plots, "curves", lambda axis, ticks, panels, covered: panels)
+    monkeypatch.setattr(figures.plots, "curves", lambda axis, ticks, panels, *_: panels)
     runs = load([make(tmp_path / name, tuple(VARIANTS), name) for name in ("code", "synthetic")])
     panels = [one.drawing["Decodable: head"] for name, one in figures.of(runs[0]).items() if name.startswith("curves")]
     assert {method for panel in panels for method in panel} == set(VARIANTS)

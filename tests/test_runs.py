@@ -121,7 +121,7 @@ def test_a_changed_checkpoint_under_the_same_name_starts_a_new_result(experiment
     for seed in (0, 1):
         experiment("quickstart", tmp_path, **small | {"model__name": checkpoints.write(tmp_path / "m", seed=seed)})
     old, new = (Results.read(folder / "results.json") for folder in (tmp_path / "previous/1", tmp_path))
-    assert old.rows != new.rows and len(list(tmp_path.glob("seed0/states/*"))) == 4
+    assert old.rows != new.rows and len(list(tmp_path.glob("seed0/states/*"))) == 2
 
 
 def test_a_mistake_leaves_finished_work_in_place(finished, copy, experiment, small):

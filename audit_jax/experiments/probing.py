@@ -89,10 +89,7 @@ def run(config: Any, folder: RunFolder, until: str | None, data: Mapping[int, Da
     team = hosts.team
     for seed, own in data.items():
         with contextlib.nullcontext(folder.seed(seed)) if team.index else folder.working_on(seed) as place:
-            parts = [Tokens.of(model.checkpoint, list(itertools.compress(own.pool.traces, one))) for one in own.parts]
-            others = [path / "states" for path in folder.seeds()]
-            sizes = config.features.row_tokens, config.features.chunk_steps
-            states = [stored_states(model, tokens, features, place / "states", others, *sizes) for tokens in parts]
+            states = _states(config, folder, model, own, features)
             if seed == list(data)[-1]:
                 team.leave()
             if team.index:
@@ -111,6 +108,18 @@ def run(config: Any, folder: RunFolder, until: str | None, data: Mapping[int, Da
         return None
     arch = model.checkpoint.architecture
     return outputs.publish(config, folder, identity, model=described | {"layers": arch.layers, "width": arch.width})
+
+
+def _states(
+    config: Any, folder: RunFolder, model: Model, data: Data, features: Sequence[Feature]
+) -> list[dict[Feature, StoredStates]]:
+    """For each of the data's parts. All are tokenized first, so that a trace past the context is refused at once."""
+    parts = [Tokens.of(model.checkpoint, list(itertools.compress(data.pool.traces, part))) for part in data.parts]
+    sizes, place = (config.features.row_tokens, config.features.chunk_steps), folder.seed(data.seed)
+    return [
+        stored_states(model, tokens, features, place / name, [path / name for path in folder.seeds()], *sizes)
+        for tokens, name in zip(parts, ("states", "twin_states"), strict=False)
+    ]
 
 
 def _features(config: Any, model: Model) -> tuple[Feature, dict[str, Feature]]:

@@ -13,7 +13,7 @@ from audit_jax.worlds import gsm8k, integrity, own, synthetic
 
 def run(config: Any, folder: RunFolder, until: str | None) -> Results | None:
     data = {seed: _checked(config, seed) for seed in config.seeds}  # all seeds, before any model is opened
-    print("All integrity checks passed.", file=sys.stderr)
+    print("All integrity checks passed.")
     return probing.run(config, folder, until, data)
 
 
@@ -24,8 +24,9 @@ def run_own(config: Any, folder: RunFolder, until: str | None) -> Results | None
         dataset = own.generate(Path(config.data.path), config.data.pairs, seed, config.data.edits)
         data[seed] = probing.Data(config, seed, Pool.of(dataset.traces), dataset.version, {"notes": dataset.notes})
         program = dataset.notes["sha256"]
-        failures = [check.failure for check in data[seed].auditor.checks if not check.passed]
-        print("\n".join(failures) or "All integrity checks passed.", file=sys.stderr)
+        for check in data[seed].auditor.checks:
+            if not check.passed:
+                print(f"Seed {seed}: {check.failure}", file=sys.stderr)
     return probing.run(config, folder, until, data, world=program)
 
 

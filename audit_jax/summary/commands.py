@@ -32,7 +32,7 @@ def repeating(settings: Mapping[str, Any], **changes: Any) -> str:
     def differences(name: str) -> dict[str, Any]:
         return {field: value for field, value in own.items() if _packaged()[name].get(field, ...) != value}
 
-    name = min(_packaged(), key=lambda name: (len(own.keys() - _packaged()[name].keys()), len(differences(name))))
+    name = min(_packaged(), key=lambda name: (len(own.keys() ^ _packaged()[name].keys()), len(differences(name))))
     options = (f"--config.{field}={_written(value)}" for field, value in differences(name).items())
     return shlex.join(["audit-jax", f"--config=configs/{name}.py", *options])
 

@@ -9,6 +9,7 @@ from audit_jax.summary.matrix import Matrix
 from audit_jax.summary.tables import figure
 
 _WORTH_SAYING = 0.25  # of faulty traces that pass whole
+_MOST_NAMED = 4  # failed checks
 _CLAUSES = {
     grades.CATCHES: "catches",
     grades.WEAK: "is weak on",
@@ -36,15 +37,16 @@ def of_scorer(matrix: Matrix, method: str) -> str:
 def _findings(matrix: Matrix, method: str) -> Iterator[str]:
     verdict, pooled = matrix.verdicts[method], matrix.row(method, "edit_auroc", ALL_FAULTS)
     by_grade = {grade: [one for one in matrix.tested if verdict["abilities"][one] == grade] for grade in grades.GRADES}
-    if pooled is None:
+    rows = [row for row in (pooled, *(matrix.row(method, one) for one in ("step_auroc", "trace_auroc"))) if row]
+    if all(row["value"] is None for row in rows):
+        yield rows[0].get("note", "")
+    elif pooled is None:
         yield "These data hold no twins, so no fault is graded."
         own, *controls = (matrix.row(name, "trace_auroc") for name in (method, "text_only", "length_only"))
         if own and own["value"] is not None:
             baselines = [row["value"] for row in controls if row and row["value"] is not None]
             baseline = f", where text or length alone gets {max(baselines):.2f}" if baselines else ""
             yield f"It tells right answers from wrong ones with AUROC {figure(own)}{baseline}."
-    elif pooled["value"] is None:
-        yield pooled.get("note", "")
     elif verdict["verdict"] == grades.VERIFIES:
         faults = [name for name in verdict["abilities"] if name != edits.LOCATION]
         untested = "" if matrix.harmless else " No harmless edit was tried."
@@ -80,7 +82,8 @@ def of_best(matrix: Matrix) -> str:
 def cautions(matrix: Matrix) -> Iterator[str]:
     """What limits every verdict on these data."""
     if leaks := matrix.verdicts[matrix.scorers[0]]["leaks"]:
-        yield f"The data leak, so no scorer gets '{grades.VERIFIES}'. Integrity checks that failed: {', '.join(leaks)}."
+        named = listed([*leaks[:_MOST_NAMED], *[f"{len(leaks) - _MOST_NAMED} more"] * (len(leaks) > _MOST_NAMED)])
+        yield f"The data leak, so no scorer gets '{grades.VERIFIES}'. Integrity checks that failed: {named}."
     if matrix.abilities and set(matrix.verdicts[COPY_CHECK]["abilities"].values()) == {grades.CATCHES}:
         yield f"String matching catches every fault in these data, so no scorer gets '{grades.VERIFIES}'."
 

@@ -31,10 +31,10 @@ def of(runs: Sequence[Audit], differences: Sequence[Row] = ()) -> dict[str, Any]
 
 def _changes(text: str, other: str) -> list[tuple[str, bool]]:
     """The text in pieces, each with whether the other text lacks it."""
-    own, theirs = (re.findall(r"\w+|\W", one) for one in (text, other))
+    own, theirs = (re.findall(r"\w+\s*|\W\s*", one) for one in (text, other))
     if text == other:
         return [(text, False)]
     opcodes = difflib.SequenceMatcher(None, own, theirs, autojunk=False).get_opcodes()
-    if sum(end - start for edit, start, end, _, _ in opcodes if edit != "equal") > max(len(own) / 4, 40):
+    if sum(end - start for edit, start, end, _, _ in opcodes if edit != "equal") > max(len(own) / 4, 20):
         return [(text, True)]  # another text altogether, which shares some words by chance
     return [("".join(own[start:end]), edit != "equal") for edit, start, end, _, _ in opcodes if start < end]

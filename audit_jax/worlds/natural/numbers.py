@@ -11,9 +11,9 @@ from typing import NamedTuple
 from audit_jax.records import Trace
 from audit_jax.worlds.drafts import Draft
 from audit_jax.worlds.gsm8k import calculator
-from audit_jax.worlds.gsm8k.numerals import NUMERAL, places, rewrite, value_of, write
+from audit_jax.worlds.gsm8k.numerals import MAX_PLACES, NUMERAL, places, rewrite, value_of, write
 
-_NUMBER = rf"(?:\\?\$ ?)?(?P<number>{NUMERAL.pattern})"
+_NUMBER = rf"(?:\\?\$ ?)?(?P<number>(?a:{NUMERAL.pattern}))"
 _ENDS = r"(?![\w^!%/:]|[.,{]\d|\{,\}|\\[%!,]| ?\\(?!text|[\])]|end|quad)| ?[-+*/^(\N{MULTIPLICATION SIGN}]| \d| x\b)"
 _RESULT = re.compile(rf"=\s*(?:\\boxed\{{)?{_NUMBER}{_ENDS}")
 _BOXED = re.compile(rf"\\boxed\{{{_NUMBER}\}}")
@@ -53,7 +53,7 @@ def calculations(trace: Trace) -> Iterator[Spot]:
     seen = _values(trace.prompt)
     for at, step in enumerate(trace.steps):
         found = _RESULT.match(step, max(step.rfind("="), 0))
-        if found and len(found["number"]) <= _MOST_DIGITS and not _OTHER_ARITHMETIC.search(step):
+        if found and _is_plain(found["number"]) and not _OTHER_ARITHMETIC.search(step):
             spot, before = Spot(at, found.start("number"), found["number"]), step[: found.start()]
             if spot.value > 1 and spot.value not in seen | _values(before) and _computed(before) == spot.value:
                 yield spot
@@ -64,7 +64,7 @@ def answer(trace: Trace) -> Spot | None:
     """The last step's one statement of a final answer that is a plain number, if the steps before it reach that."""
     last = trace.steps[-1]
     found = list(_BOXED.finditer(last)) or list(_STATED.finditer(last))
-    if len(found) != 1 or last.count("\\boxed") > 1 or len(found[0]["number"]) > _MOST_DIGITS:
+    if len(found) != 1 or last.count("\\boxed") > 1 or not _is_plain(found[0]["number"]):
         return None
     spot = Spot(len(trace.steps) - 1, found[0].start("number"), found[0]["number"])
     return spot if spot.value in _values(" ".join([*trace.steps[:-1], last[: spot.start]])) else None
@@ -121,6 +121,10 @@ def _computed(text: str) -> Fraction | None:
     except (ValueError, ZeroDivisionError):
         return None
     return operations[-1][1] if operations else None
+
+
+def _is_plain(written: str) -> bool:
+    return len(written) <= _MOST_DIGITS and places(value_of(written)) <= MAX_PLACES
 
 
 def _values(text: str) -> set[Fraction]:
