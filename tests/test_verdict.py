@@ -64,6 +64,15 @@ def test_grades_at_their_boundaries(low, high, expected):
     assert grade(low, high) == expected
 
 
+def test_a_scorer_that_reads_the_outcome_and_finds_one_fault_anywhere_is_no_mere_readout(arithmetic):
+    pool = Pool.of(arithmetic)
+    is_made_up = np.array([trace.edit == "premise" for trace in arithmetic])[pool.trace] & (pool.label == 0)
+    noise = np.random.default_rng(0).normal(size=len(pool.label))
+    results = audit(arithmetic, pool.outcome[pool.trace] - 0.8 * is_made_up + noise)
+    assert results.get("external", "edit_auroc", "faults=same_outcome")["high"] < 0.6
+    assert results.get("external", "trace_auroc")["low"] > 0.55 and results.verdicts[0]["verdict"] == "partial"
+
+
 def at_the_fault(traces, edit, change):
     def changed(trace):
         return [change(step) if label == 0 else step for step, label in zip(trace.steps, trace.labels, strict=True)]

@@ -66,8 +66,12 @@ def contrasts_of(pool: Pool) -> dict[Name, Contrast]:
         found[slice_of(edits.LOCATION), ""] = _location(pool, pairs, place)
         found[ALL_FAULTS, ""], found[ALL_FAULTS, MIXED] = pairs.contrast(), pairs.contrast(mixed=True)
         before, after = (pool.outcome[pool.trace[side]] for side in (pairs.right, pairs.faulty))
-        same = pairs.where((before == after) & (after != UNKNOWN)).contrast()
-        found[SAME_OUTCOME, ""] = dataclasses.replace(same, needs="Needs faults that leave a known outcome as it was")
+        same = pairs.where((before == after) & (after != UNKNOWN))
+        needs = "Needs faults that leave a known outcome as it was"
+        found[SAME_OUTCOME, ""] = dataclasses.replace(same.contrast(), needs=needs)
+        for code in np.unique(same.edit).tolist():
+            own = same.where(same.edit == code).contrast()
+            found[f"{SAME_OUTCOME},{slice_of(names[code])}", ""] = dataclasses.replace(own, needs=needs)
         found |= _harmless(pool, pairs)
     ordinary = ~pool.edited[pool.trace]
     real = ordinary & is_first_error

@@ -64,7 +64,10 @@ def _short_of_verifying(rows: Rows, abilities: Mapping[str, str]) -> str:
     has_skill = any(_starts_above(rows[slice_of(name), "edit_auroc"], grades.ABOVE_CHANCE) for name in abilities)
     if grades.REVERSED in abilities.values() and not has_skill:
         return grades.REVERSED
-    if _starts_above(rows.get(("all", "trace_auroc")), grades.ABOVE_CHANCE) and is_blind(SAME_OUTCOME):
+    # Pooled with several that it is blind to, one fault that a scorer does find would pass for blindness.
+    each = (rows.get((f"{SAME_OUTCOME},{slice_of(name)}", "edit_auroc")) for name in abilities)
+    needs_outcome = is_blind(SAME_OUTCOME) and not any(_starts_above(row, grades.ABOVE_CHANCE) for row in each)
+    if needs_outcome and _starts_above(rows.get(("all", "trace_auroc")), grades.ABOVE_CHANCE):
         return grades.READOUT
     if has_skill:
         return grades.PARTIAL

@@ -61,4 +61,4 @@ def _figures(matrix: Matrix, shown: list[str]) -> list[str]:
 
 
 def _wrapped(text: str) -> str:
-    return textwrap.fill(tables.printable(text), _WIDTH, subsequent_indent="  ")
+    return textwrap.fill(tables.printable(text), _WIDTH, subsequent_indent="  ", break_on_hyphens=False)

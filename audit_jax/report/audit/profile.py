@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from audit_jax.catalog import grades
-from audit_jax.catalog.metrics import ALL_FAULTS, METRICS, SAME_OUTCOME, edit_of
+from audit_jax.catalog.metrics import ALL_FAULTS, METRICS, SAME_OUTCOME, edit_of, slice_of
 from audit_jax.report import plots, tables
 from audit_jax.report.audit import words
 from audit_jax.report.audit.run import Audit
@@ -50,6 +50,8 @@ def parts(run: Audit) -> Iterator[tables.Parts]:
     yield "sway", "Harmless edits", caption, *table(harmless, ("sway", "edit_auroc", *AT_THRESHOLD[:2]), "Edit")
     if matrix.abilities:
         pooled = {"all faults": ALL_FAULTS, "those that leave the outcome alone": SAME_OUTCOME}
+        each = {f"{name} alone, of those": f"{SAME_OUTCOME},{slice_of(name)}" for name in matrix.abilities}
+        pooled |= {name: part for name, part in each.items() if part in run.slices}
         caption = "Each fault counts by its number of twins."
         yield "pooled", "Faults taken together", caption, *table(pooled, ("edit_auroc", "drift"), "Faults")
 
