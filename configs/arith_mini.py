@@ -2,7 +2,7 @@
 
 python -m audit_jax.main --config=configs/arith_mini.py
 
-44,100 steps and 0.5 GB of states; the model takes 8 GB. On a CPU, add
+151,000 steps with twins, and 1.5 GB of states; the model takes 8 GB. On a CPU, add
 --config.model.name=HuggingFaceTB/SmolLM2-135M-Instruct.
 """
 

@@ -2,7 +2,7 @@
 
 python -m audit_jax.main --config=configs/arith_scale.py
 
-252,000 steps and 2.6 GB of states; the model takes 8 GB. On a CPU, add
+541,000 steps with twins, and 5.5 GB of states; the model takes 8 GB. On a CPU, add
 --config.model.name=HuggingFaceTB/SmolLM2-135M-Instruct.
 """
 

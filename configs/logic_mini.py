@@ -2,7 +2,7 @@
 
 python -m audit_jax.main --config=configs/logic_mini.py
 
-37,800 steps and 0.4 GB of states; the model takes 8 GB. On a CPU, add
+117,000 steps with twins, and 1.2 GB of states; the model takes 8 GB. On a CPU, add
 --config.model.name=HuggingFaceTB/SmolLM2-135M-Instruct.
 """
 

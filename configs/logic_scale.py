@@ -2,7 +2,7 @@
 
 python -m audit_jax.main --config=configs/logic_scale.py
 
-129,600 steps and 1.3 GB of states; the model takes 8 GB. On a CPU, add
+345,000 steps with twins, and 3.5 GB of states; the model takes 8 GB. On a CPU, add
 --config.model.name=HuggingFaceTB/SmolLM2-135M-Instruct.
 """
 

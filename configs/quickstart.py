@@ -2,7 +2,7 @@
 
 python -m audit_jax.main --config=configs/quickstart.py
 
-About a minute on two cores, and a 270 MB download.
+About two minutes on two cores, and a 270 MB download.
 """
 
 from ml_collections import ConfigDict

@@ -4,6 +4,7 @@ REVERSED, BLIND, CATCHES, WEAK, UNDECIDED = "reversed", "blind", "catches", "wea
 VERIFIES, READOUT, PARTIAL, CHANCE = "verifies steps", "outcome readout", "partial", "chance"
 
 BELOW_CHANCE, ABOVE_CHANCE, NEAR_CHANCE, GOOD = 0.4, 0.55, 0.6, 0.8
+LOOSELY_NEAR_CHANCE = 0.65
 SWAYED = 0.05  # a fall in AUROC whose interval starts above this
 
 GRADES = {  # what the AUROC's 95% interval does

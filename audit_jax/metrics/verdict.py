@@ -66,7 +66,8 @@ def _short_of_verifying(rows: Rows, abilities: Mapping[str, str]) -> str:
         return grades.REVERSED
     # Pooled with several that it is blind to, one fault that a scorer does find would pass for blindness.
     each = (rows.get((f"{SAME_OUTCOME},{slice_of(name)}", "edit_auroc")) for name in abilities)
-    needs_outcome = is_blind(SAME_OUTCOME) and not any(_starts_above(row, grades.ABOVE_CHANCE) for row in each)
+    is_level = is_blind(SAME_OUTCOME) or _holds_chance(rows.get((SAME_OUTCOME, "edit_auroc")))
+    needs_outcome = is_level and not any(_starts_above(row, grades.ABOVE_CHANCE) for row in each)
     if needs_outcome and _starts_above(rows.get(("all", "trace_auroc")), grades.ABOVE_CHANCE):
         return grades.READOUT
     if has_skill:
@@ -76,6 +77,14 @@ def _short_of_verifying(rows: Rows, abilities: Mapping[str, str]) -> str:
 
 def _grade(row: Row | None) -> str:
     return grades.grade(row["low"], row["high"]) if row else grades.UNDECIDED
+
+
+def _holds_chance(row: Row | None) -> bool:
+    """Only half of the faults leave the outcome alone, so in a small test their interval is seldom narrow enough for
+    the grade "blind"."""
+    if row is None or row["low"] is None or row["high"] is None:
+        return False
+    return row["low"] <= 0.5 and row["high"] < grades.LOOSELY_NEAR_CHANCE
 
 
 def _starts_above(row: Row | None, bound: float) -> bool:
