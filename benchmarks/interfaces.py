@@ -54,7 +54,7 @@ def _cases(folder: Path, model: Path) -> dict[str, tuple[Any, ...]]:
     return {name: (probing, pairs, ["40,20,20"], ["1100,150,150"]) for name in validity} | {
         "gsm8k": (probing | {"data.path": _GSM8K.value}, pairs, ["40,20,20"], ["1100,150,150"]),
         "world": (probing | {"data.path": "examples/own_world.py"}, pairs, ["40,20,20"], ["1100,150,150"]),
-        "edits": ({}, ["data.path"], *zip(traces, strict=True)),
+        "edits": ({}, ["data.path"], *([folder / f"sums-{size}.jsonl"] for size in SIZES)),
         "traces": (probing, ["data.path"], *zip(traces, strict=True)),
         "external": ({}, ["data.path", "scores"], *zip(traces, scores, strict=True)),
         "score": ({"verifier": folder / "traces-small"}, ["data.path"], *zip(traces, strict=True)),
@@ -72,6 +72,8 @@ def _write_inputs(folder: Path) -> None:
     for size, pairs in zip(SIZES, ((25, 10, 10), (2400, 300, 300)), strict=True):
         traces = synthetic.generate("logic", pairs, ("AB",) * 3, 11).traces
         formats.write_traces(folder / f"traces-{size}.jsonl", traces)
+        sums = synthetic.generate("arithmetic", pairs, ("AB",) * 3, 11).traces
+        formats.write_traces(folder / f"sums-{size}.jsonl", sums)
         scores = {"length": [[len(step) / 100 for step in trace.steps] for trace in traces]}
         formats.write_scores(folder / f"scores-{size}.jsonl", traces, scores)
         examples = (
@@ -93,8 +95,9 @@ def _api(folder: Path, path: Path, size: str) -> None:
     """The small case comes first, and so pays for imports. It needs the run of `traces`."""
     with timed(f"read_traces, {size}"):
         traces = audit_jax.read_traces(folder / f"traces-{size}.jsonl")
+    sums = audit_jax.read_traces(folder / f"sums-{size}.jsonl")
     with timed(f"make_edits, {size}"):
-        audit_jax.make_edits(traces)
+        audit_jax.make_edits(sums)
     with timed(f"load_model, {size}"):
         model = audit_jax.load_model(path)
     with timed(f"step_states, {size}"):

@@ -26,6 +26,7 @@ from audit_jax.records import Trace
 from audit_jax.results import Results, Row
 
 SEMANTICS = ("local_validity", "first_error")
+MOST_MATCHED = 100_000  # steps outside training. Matching more would take longer than all the rest of an audit
 
 Measures = dict[Key, Measured]
 
@@ -157,9 +158,13 @@ class Auditor:
 
     def _control(self, name: str, keys: Sequence[Key]) -> Measures:
         control, scored = ALWAYS_ADDED[name], self.scored_control(name)
-        scores = None if name == COPY_CHECK and scored is None else self.paper.control(control)
+        lacking = f"This control needs {control.needs}."
+        if name == COPY_CHECK and scored is None:
+            return dict.fromkeys(keys, lacking)
+        if name == COPY_CHECK and (~self.paper.pool.steps_in("train")).sum() > MOST_MATCHED:
+            scores, lacking = None, f"Past {MOST_MATCHED:,} steps, this control is measured only on faults."
+        elif (scores := self.paper.control(control)) is not None and scored is not None:
+            lacking = "A control that is fitted to pairs of steps is not measured on this."
         found = {} if scores is None else self.paper.measure(scores, localization.NEVER if name == NEVER_FLAG else None)
         found |= {} if scored is None else self.profile.measure(scored)
-        whole_traces = "A control that is fitted to pairs of steps is not measured on this."
-        lacking = whole_traces if scores is not None and scored is not None else f"This control needs {control.needs}."
         return {key: found.get(key, lacking) for key in keys}
