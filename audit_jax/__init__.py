@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from audit_jax.errors import InputError
     from audit_jax.formats import read_traces
-    from audit_jax.metrics.audit import audit
+    from audit_jax.metrics.public import audit
     from audit_jax.model import load_model
     from audit_jax.records import Trace
-    from audit_jax.scorers.fit import fit
-    from audit_jax.states.extract import step_states
+    from audit_jax.scorers.probe import fit
+    from audit_jax.states.pooled import step_states
     from audit_jax.verifier import load_verifier
     from audit_jax.worlds.natural import make_edits
 
@@ -30,13 +30,13 @@ __all__ = [
 _HOMES = {
     "InputError": "errors",
     "Trace": "records",
-    "audit": "metrics.audit",
-    "fit": "scorers.fit",
+    "audit": "metrics.public",
+    "fit": "scorers.probe",
     "load_model": "model",
     "load_verifier": "verifier",
     "make_edits": "worlds.natural",
     "read_traces": "formats",
-    "step_states": "states.extract",
+    "step_states": "states.pooled",
 }
 
 

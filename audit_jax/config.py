@@ -66,7 +66,7 @@ def score() -> Any:
         verifier="",
         method="local_validity",
         seeds=(0,),
-        model={"name": ""},
+        model={"name": "", "revision": ""},
         features={"row_tokens": 0},
     )
 
@@ -77,7 +77,15 @@ def coupling(setting: str, mismatch: float, epochs: int, remedies: tuple[str, ..
         data={"setting": setting, **_SOURCES.get(setting, {}), "mismatch": mismatch, "sweep": ()},
         **_VERIFIERS.get(setting, {}),
         variants=("no_consistency", "consistency", "random_labels", *remedies),
-        model={"name": "", "pretrained": True, "layers": 0, "width": 128, "context": 1024, "dtype": "float32"},
+        model={
+            "name": "",
+            "revision": "",
+            "pretrained": True,
+            "layers": 0,
+            "width": 128,
+            "context": 1024,
+            "dtype": "float32",
+        },
         training={"epochs": epochs, "batch": 32, "learning_rate": 0.0, "consistency_weight": 1.0, "save_seconds": 60.0},
         remedy={"rounds": 6, "samples": 2},
         seeds=(0,),
@@ -87,7 +95,7 @@ def coupling(setting: str, mismatch: float, epochs: int, remedies: tuple[str, ..
 
 def _probing() -> dict[str, Any]:
     return {
-        "model": {"name": PAPER_MODEL, "dtype": "bfloat16"},
+        "model": {"name": PAPER_MODEL, "revision": "", "dtype": "bfloat16"},
         "features": {
             "layers": (-4, -3, -2, -1),
             "pooling": "mean",

@@ -1,9 +1,11 @@
 """A trace: a prompt, the steps that answer it, and whatever is known about them."""
 
 import dataclasses
+import functools
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ import numpy as np
 from audit_jax.errors import InputError
 
 SPLITS = ("train", "val", "test")
+_ROLES = ("system", "user", "assistant", "tool")
 _SPLIT_NAMES = {"validation": "val", "valid": "val", "dev": "val"} | {name: name for name in SPLITS}
 
 
@@ -19,6 +22,8 @@ class Trace:
     """One solution to one prompt. Only `prompt` and `steps` are required.
 
     Attributes:
+        prompt: the user's turn. A list of chat messages that ends with that turn may be given in its place, and is
+            taken apart into `system`, `history` and `prompt`.
         labels: per step, 1 for valid, 0 for invalid, None for unknown.
         outcome: 1 if the final answer is right, 0 if it is wrong.
         split: "train", "val" or "test".
@@ -27,6 +32,9 @@ class Trace:
         edit: the one way in which this trace, a twin, differs from its original; or "none" for a trace that exists
             only to be an original. A trace with an edit counts in the fault profile, and in nothing else.
         original: the id of the trace that a twin was made from.
+        system: the system prompt that the steps were written under.
+        history: the chat messages between the system prompt and the prompt, each with a "role" and a "content".
+        subset: the part of a benchmark that the trace is from, such as "gsm8k". Each is measured as a slice too.
         origin: where the trace was read, such as "traces.jsonl, line 41". Used in messages only.
     """
 
@@ -43,6 +51,9 @@ class Trace:
     edit: str | None = None
     original: str | None = None
     origin: str | None = dataclasses.field(default=None, compare=False, repr=False)
+    system: str | None = None
+    history: Sequence[Mapping[str, str]] | None = None
+    subset: str | None = None
 
     def __post_init__(self) -> None:
         try:
@@ -52,16 +63,16 @@ class Trace:
             raise InputError(f"{where}: {error}" if where else str(error)) from None
 
     def _checked(self) -> dict[str, Any]:
-        _text(self.prompt, "the prompt")
+        conversation = _conversation(self.prompt, self.system, self.history)
         steps = _list(self.steps, "steps")
         if not steps:
             raise InputError("there are no steps. Give at least one.")
         for number, step in enumerate(steps, 1):
             _text(step, f"step {number}")
-        fields: dict[str, Any] = {"steps": steps, "outcome": _bit(self.outcome, "the outcome")}
+        fields: dict[str, Any] = conversation | {"steps": steps, "outcome": _bit(self.outcome, "the outcome")}
         if self.original is not None and self.edit is None:
             raise InputError("there is an 'original' but no 'edit'. Name a twin's edit, or rename the field.")
-        for field in ("id", "group", "renderer", "kind", "edit", "original"):
+        for field in ("id", "group", "renderer", "kind", "edit", "original", "subset"):
             if getattr(self, field) is not None:
                 fields[field] = _name(getattr(self, field), field)
         if self.labels is not None:
@@ -76,7 +87,7 @@ class Trace:
             if len(self.slots) != len(steps):
                 raise InputError(f"{len(steps)} steps but {len(self.slots)} slots. Give one slot per step, or none.")
         if self.split is not None:
-            fields["split"] = _SPLIT_NAMES.get(str(self.split).lower())
+            fields["split"] = split_named(self.split)
             if fields["split"] is None:
                 raise InputError(f"the split is {self.split!r:.40}. Use train, val or test.")
         return fields
@@ -84,6 +95,16 @@ class Trace:
     @property
     def in_group(self) -> str:
         return self.prompt if self.group is None else self.group
+
+    @property
+    def context(self) -> tuple[str | None, tuple[tuple[str, str], ...], str]:
+        """All that comes before the steps: the system prompt, each earlier turn's role and content, and the prompt."""
+        return self.system, tuple((turn["role"], turn["content"]) for turn in self.history or ()), self.prompt
+
+    @property
+    def problem(self) -> str:
+        """A key for what is asked. Spacing, case, the system prompt and the group play no part."""
+        return _problem(" ".join([*(turn["content"] for turn in self.history or ()), self.prompt]))
 
     def name(self, index: int) -> str:
         """How a message refers to this trace, given its place in its list."""
@@ -102,6 +123,54 @@ def digest(traces: Iterable[Trace]) -> str:
     for trace in traces:
         sha.update(trace.to_json().encode() + b"\n")
     return sha.hexdigest()
+
+
+def split_named(name: object) -> str | None:
+    """The split that a name such as "Validation" stands for, or None if it names none."""
+    return _SPLIT_NAMES.get(str(name).lower())
+
+
+@functools.lru_cache(maxsize=4096)
+def _problem(text: str) -> str:
+    letters = "".join(unicodedata.normalize("NFC", text).casefold().split())
+    return hashlib.sha256(letters.encode()).hexdigest()[:16]
+
+
+def _conversation(prompt: Any, system: Any, history: Any) -> dict[str, Any]:
+    """The fields `system`, `history` and `prompt`, from themselves or from a prompt that is a list of messages."""
+    if isinstance(prompt, list | tuple | np.ndarray):
+        turns = _messages(prompt, "the prompt")
+        if not turns or turns[-1]["role"] != "user":
+            raise InputError("the prompt's messages must end with the user's turn. Give the answer to it as the steps.")
+        if history is not None or (system and turns[0]["role"] == "system" and turns[0]["content"] != system):
+            raise InputError("the prompt's messages come with another system prompt or history. Give only one.")
+        if turns[0]["role"] == "system":
+            system = turns.pop(0)["content"]
+        prompt, history = turns.pop()["content"], turns
+    _text(prompt, "the prompt")
+    if system is not None and system != "":
+        _text(system, "the system prompt")
+    history = None if history is None else _messages(history, "the history")
+    return {"prompt": prompt, "system": system or None, "history": history or None}
+
+
+def _messages(value: Any, what: str) -> list[dict[str, str]]:
+    is_list = isinstance(value, list | tuple | np.ndarray)
+    if not is_list or not all(isinstance(turn, Mapping) and {"role", "content"} <= turn.keys() for turn in value):
+        raise InputError(f"{what} is {value!r:.40}. Give a list of chat messages, each with a 'role' and a 'content'.")
+    turns = []
+    for number, turn in enumerate(value, 1):
+        role, content = turn["role"], turn["content"]
+        if isinstance(content, list) and all(isinstance(part, Mapping) and "text" in part for part in content):
+            content = "".join(str(part["text"]) for part in content)
+        if role not in _ROLES:
+            raise InputError(f"message {number} of {what} has the role {role!r:.40}. Use one of {', '.join(_ROLES)}.")
+        if turn.get("tool_calls"):
+            raise InputError(f"message {number} of {what} has tool calls. Write them into its content, as text.")
+        if content != "" or role != "system":
+            _text(content, f"message {number} of {what}")
+        turns.append({"role": role, "content": content})
+    return turns
 
 
 def _text(value: Any, what: str) -> None:

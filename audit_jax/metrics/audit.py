@@ -6,7 +6,6 @@ import itertools
 import math
 import numbers
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from audit_jax.catalog.controls import ALWAYS_ADDED, COPY_CHECK, NEVER_FLAG
 from audit_jax.catalog.metrics import METRICS
 from audit_jax.errors import InputError
 from audit_jax.metrics import leaks, localization
-from audit_jax.metrics.given import Scores, flatten
+from audit_jax.metrics.given import Scores
 from audit_jax.metrics.paper import Paper
 from audit_jax.metrics.profile import Profile, Scored
 from audit_jax.metrics.ratios import Key
@@ -22,36 +21,12 @@ from audit_jax.metrics.rows import Measured, difference, row_of
 from audit_jax.metrics.sample import Sample
 from audit_jax.metrics.verdict import verdicts
 from audit_jax.pool import UNKNOWN, Pool
-from audit_jax.records import Trace
 from audit_jax.results import Results, Row
 
 SEMANTICS = ("local_validity", "first_error")
 MOST_MATCHED = 100_000  # steps outside training. Matching more would take longer than all the rest of an audit
 
 Measures = dict[Key, Measured]
-
-
-def audit(
-    traces: Sequence[Trace],
-    scores: Any,
-    semantics: str = "local_validity",
-    resamples: int = 1000,
-    seed: int = 0,
-    threshold: float | None = None,
-) -> Results:
-    """Audits step scores made anywhere. Scores are finite numbers, larger for more valid.
-
-    Args:
-        scores: a list with each trace's scores, or one flat array over all steps, or a dict of either by name.
-            A training trace needs no scores, and may have None.
-        semantics: "first_error" ignores the steps after a trace's first error, for verifiers that flag only that.
-        threshold: a step scored below it is flagged. By default it is chosen.
-
-    With splits, metrics are on test and thresholds are chosen on val. Without a val split, thresholds are
-    cross-fitted by group; without any splits, every trace is used.
-    """
-    auditor = Auditor(Pool.of(traces), semantics, resamples, seed, threshold=threshold)
-    return auditor.run(flatten(auditor.pool, scores if isinstance(scores, Mapping) else {"external": scores}))
 
 
 class Auditor:

@@ -27,11 +27,12 @@ class Checkpoint:
         self._from_hub = not local.is_dir()
         self.name = name if self._from_hub else str(local.resolve())
         self.folder = _download(name, _SMALL_FILES) if self._from_hub else local
+        self.tokenizer_folder = self.folder
         self.architecture = Architecture.read(self.folder / "config.json")
 
     @functools.cached_property
     def tokenizer(self) -> Tokenizer:
-        return Tokenizer(self.folder)
+        return Tokenizer(self.tokenizer_folder)
 
     @functools.cached_property
     def weight_files(self) -> list[Path]:

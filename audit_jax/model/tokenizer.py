@@ -13,6 +13,7 @@ import tokenizers
 
 from audit_jax import files
 from audit_jax.errors import InputError
+from audit_jax.model.layout import Layout
 
 _PLACEHOLDER = "AUDITJAXPROMPT"
 _TAG = re.compile(r"<.+>|\[.+\]")  # Qwen's <think> and <tool_call> are control tokens, yet not marked special
@@ -21,7 +22,7 @@ _TODAY = datetime.date(2024, 7, 26)  # Llama 3 templates print the date; with th
 
 
 class Tokenizer:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, layout: Layout | None = None) -> None:
         from transformers import AutoTokenizer
 
         if not any((folder / name).exists() for name in ("tokenizer.json", "vocab.json", "tokenizer.model")):

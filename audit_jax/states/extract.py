@@ -11,7 +11,6 @@ from tqdm import tqdm
 from audit_jax import devices
 from audit_jax.errors import InputError
 from audit_jax.model import Model
-from audit_jax.records import Trace
 from audit_jax.states import lanes
 from audit_jax.states.features import Feature
 from audit_jax.states.forward import TILE, launch
@@ -23,28 +22,6 @@ _CPU_ROW, _LONGEST_ROW = 512, 16384
 _MOST_REPEATED = 0.08  # of a tree's nodes: about what a second stream gains
 
 Pooled = Float[np.ndarray, "steps width"]
-
-
-def step_states(
-    model: Model,
-    traces: Sequence[Trace],
-    layers: int | Sequence[int] = (-4, -3, -2, -1),
-    pooling: str = "mean",
-    row_tokens: int = 0,
-) -> Pooled:
-    """One float32 vector per step, in input order: the average of `layers`, pooled over the step's tokens.
-
-    Args:
-        layers: numbered as Hugging Face's `hidden_states`.
-        pooling: "mean" over the step's tokens, or its "last" token.
-        row_tokens: tokens run at once, a multiple of 64. By default it follows from the device's memory.
-    """
-    arch = model.checkpoint.architecture
-    feature, tokens = Feature.of(arch, layers, pooling), Tokens.of(model.checkpoint, traces)
-    states = np.empty((len(tokens), arch.width), np.float32)
-    for start, (pooled,) in extract(model, tokens, [feature], row_tokens=row_tokens):
-        states[start : start + len(pooled)] = pooled
-    return states
 
 
 def extract(
