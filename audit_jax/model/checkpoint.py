@@ -14,19 +14,22 @@ from audit_jax.model.architecture import Architecture
 from audit_jax.model.tokenizer import Tokenizer
 
 _INDEX, _SINGLE = "model.safetensors.index.json", "model.safetensors"
-_SMALL_FILES = ["config.json", _INDEX, "tokenizer*", "*tokens*.json", "vocab.json", "merges.txt", "chat_template*"]
+_TOKENS = ["tokenizer*", "*tokens*.json", "vocab.json", "merges.txt", "chat_template*", "additional_chat_templates/*"]
+_SMALL_FILES = ["config.json", "generation_config.json", _INDEX, *_TOKENS]
 
 
 class Checkpoint:
     """Opens a folder or, if there is none of that name, a hub model. Weights are downloaded when first needed."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, revision: str = "", adapter: bool = True) -> None:
         if not name:
             raise InputError("No model is named. Give a Hugging Face hub name or a folder.")
         local = Path(name).expanduser()
         self._from_hub = not local.is_dir()
         self.name = name if self._from_hub else str(local.resolve())
-        self.folder = _download(name, _SMALL_FILES) if self._from_hub else local
+        self.folder = _download(name, _SMALL_FILES, revision or None) if self._from_hub else local
+        self.commit = self.folder.name if self._from_hub else None
+        self.adapter = None
         self.tokenizer_folder = self.folder
         self.architecture = Architecture.read(self.folder / "config.json")
 
