@@ -1,7 +1,8 @@
 """Users' files in, traces and scores out. Plain Python: nothing here imports JAX."""
 
 from audit_jax.formats.containers import read_records
+from audit_jax.formats.mapping import MAPPABLE
 from audit_jax.formats.scores import read_scores, write_scores
 from audit_jax.formats.traces import FORMATS, read_traces, write_traces
 
-__all__ = ["FORMATS", "read_records", "read_scores", "read_traces", "write_scores", "write_traces"]
+__all__ = ["FORMATS", "MAPPABLE", "read_records", "read_scores", "read_traces", "write_scores", "write_traces"]

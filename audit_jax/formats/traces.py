@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from audit_jax.errors import InputError
 from audit_jax.formats import limits, math_shepherd, native, prm800k, processbench, trl
@@ -22,12 +22,15 @@ _READERS = {
 FORMATS = tuple(_READERS)
 
 
-def read_traces(path: str | os.PathLike[str], format: str | None = None) -> list[Trace]:
+def read_traces(
+    path: str | os.PathLike[str], format: str | None = "", fields: Mapping[str, str] | None = None
+) -> list[Trace]:
     """The traces of a file, in order. A record without an id takes its place in the file, counted from 0.
 
     Args:
         path: JSON Lines, a JSON array or Parquet, on disk or at `hf://datasets/OWNER/NAME/FILE`.
         format: one of FORMATS. By default it is told from the first record's fields.
+        fields: for any of MAPPABLE, the file's column that holds it. An empty name leaves a field unmapped.
 
     Raises:
         InputError: with the file, line and cause of the first fault.
@@ -38,6 +41,7 @@ def read_traces(path: str | os.PathLike[str], format: str | None = None) -> list
     left_out: dict[str, list[str]] = defaultdict(list)
     steps = 0
     for index, (origin, record) in enumerate(read_records(path)):
+        record |= {ours: record.pop(theirs) for ours, theirs in (fields or {}).items() if theirs in record}
         format = format or _detect(record, origin)
         _require_fields(record, format, origin)
         id = index if record.get("id") is None else record["id"]
