@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 from jaxtyping import Bool, Int
 
+from audit_jax.catalog.edits import UNEDITED
 from audit_jax.errors import InputError
 from audit_jax.records import Trace
 from audit_jax.twins import Twin, twins_of
@@ -120,9 +121,29 @@ class Pool:
         return np.split(values, self.offsets[1:-1])
 
 
+def units_of(traces: Sequence[Trace]) -> list[str]:
+    """Each trace's unit: its group, joined with every group that shares a problem, under the least of their names.
+
+    A twin joins nothing, since it may have borrowed its prompt from another group.
+    """
+    joined: dict[str, str] = {}
+    first_groups: dict[str, str] = {}
+
+    def unit(group: str) -> str:
+        while (parent := joined.get(group, group)) != group:
+            joined[group] = group = joined.get(parent, parent)
+        return group
+
+    for trace in traces:
+        if trace.edit in (None, UNEDITED):
+            least, other = sorted([unit(trace.in_group), unit(first_groups.setdefault(trace.problem, trace.in_group))])
+            joined[other] = least
+    return [unit(trace.in_group) for trace in traces]
+
+
 def folds_of(traces: Sequence[Trace], count: int, seed: int = 0) -> Int[np.ndarray, " traces"]:
-    """Deals whole groups into folds of near-equal size. The order of the traces plays no part."""
-    names = [trace.in_group for trace in traces]
+    """Deals whole units into folds of near-equal size. The order of the traces plays no part."""
+    names = units_of(traces)
     order = np.argsort([hashlib.sha256(f"{seed} {name}".encode()).hexdigest() for name in dict.fromkeys(names)])
     return (np.argsort(order) % count)[codes(names)]
 
@@ -166,14 +187,14 @@ def _flips(
     """Pairs of steps with the same group, renderer, slot and text, other prompts and opposite labels."""
     texts = (step for trace in traces for step in trace.steps)
     groups = group.tolist()
-    sides: tuple[dict[Hashable, dict[str, list[int]]], ...] = (defaultdict(dict), defaultdict(dict))
+    sides: tuple[dict[Hashable, dict[Hashable, list[int]]], ...] = (defaultdict(dict), defaultdict(dict))
     steps = list(enumerate(zip(owner.tolist(), slot.tolist(), label.tolist(), texts, strict=True)))
     for wanted in (0, 1):
         for step, (index, place, value, text) in steps:
             if value == wanted:
                 key = (groups[index], traces[index].renderer, place, text)
                 if wanted == 0 or key in sides[0]:
-                    sides[wanted][key].setdefault(traces[index].prompt, []).append(step)
+                    sides[wanted][key].setdefault(traces[index].context, []).append(step)
     flips: list[tuple[int, int]] = []
     for key, by_prompt in sides[1].items():
         for prompt, valid in by_prompt.items():
