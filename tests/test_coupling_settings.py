@@ -1,5 +1,6 @@
 """The synthetic setting, and what the two generated settings share."""
 
+import math
 import os
 import random
 import re
@@ -9,6 +10,8 @@ from collections import Counter
 from types import SimpleNamespace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from audit_jax.coupling.setting import Claim
 from audit_jax.coupling.settings import code, synthetic
@@ -109,3 +112,26 @@ def test_the_seed_alone_decides_the_data_and_jax_is_not_needed():
 def test_true_is_not_one_but_one_point_zero_is():
     assert [Claim("count", (0, 1)).place(label) for label in (1, 1.0, True, "1")] == [1, 1, None, None]
     assert [Claim("holds", (False, True)).place(label) for label in (True, 1, 1.0)] == [1, None, None]
+
+
+@pytest.mark.parametrize(
+    ("bounds", "first", "last"),
+    [
+        ((0, 1), "0 to 0.1", "0.9 to 1"),
+        ((0, 100_000), "0 to 1e+04", "9e+04 to 1e+05"),
+        ((0.123456, 0.98765), "0.1235 to 0.2099", "0.9012 to 0.9877"),
+        ((100_000, 100_100), "100000 to 100010", "100090 to 100100"),
+        ((-100_001.0, -100_000.0), "-100001 to -100000.9", "-100000.1 to -100000"),
+        ((1.0, 1.00001), "1 to 1.000001", "1.000009 to 1.00001"),
+        ((1e-9, 1.00001e-9), "1e-9 to 1.000001e-9", "1.000009e-9 to 1.00001e-9"),
+    ],
+)
+def test_tenths_are_named_to_four_digits_or_as_many_as_tell_them_apart(bounds, first, last):
+    claim = Claim("size", bounds=bounds)
+    assert (claim.words(0), claim.words(9)) == (first, last)
+
+
+@given(st.floats(-1e300, 1e300), st.integers(1, 10**15))
+def test_every_range_has_ten_distinct_names(low, floats_wide):
+    claim = Claim("size", bounds=(low, low + floats_wide * math.ulp(low)))
+    assert len({claim.words(index) for index in range(10)}) == 10

@@ -7,6 +7,8 @@ from collections import Counter
 from types import SimpleNamespace
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from audit_jax.coupling.setting import Claim
 from audit_jax.coupling.settings import own
@@ -196,7 +198,7 @@ def test_a_program_may_use_numpy_and_dataclasses(from_program):
 
 
 def test_on_generated_prose_an_outside_value_is_unread_and_an_error_names_the_prose(from_program):
-    read = from_program("read = lambda prose: {'odd': {'I': True, 'M': 'maybe'}[prose[0]]}").read
+    read = from_program("read = lambda prose: {'odd': {'I': 'odd' in prose, 'M': 'maybe'}[prose[0]]}").read
     assert read("Maybe.") == {}
     with pytest.raises(InputError, match=r"mine\.py, read\('Hm\.'\): KeyError at line 9"):
         read("Hm.")
@@ -225,8 +227,66 @@ def test_on_generated_prose_an_outside_value_is_unread_and_an_error_names_the_pr
         ("read = lambda prose: {'even': True}", ", example 1, read: 'even' is not a claim"),
         ("read = lambda prose: {'odd': 'yes'}", ", example 1, read: 'yes' is not a value"),
         ("read = lambda prose: {}", ": read finds 'odd' in none of the explanations"),
+        (
+            "read = lambda prose: {'odd': 'even' in prose}",
+            r", example 1: read\('It is even\.'\) gives True for 'odd', but verify\('0'\) gives False",
+        ),
+        ("verify = lambda input: {'odd': input in '1357'}", r", example 10: read.* True .* verify\('9'\) gives False"),
     ],
 )
 def test_a_fault_in_a_program_names_the_file_and_the_example(from_program, ending, message):
     with pytest.raises(InputError, match=rf"^mine\.py{message}"):
         from_program(ending)
+
+
+def test_read_and_verify_must_put_a_scalar_in_the_same_tenth(from_program):
+    ending = "claims = {'x': {'bounds': [0, 10]}}\nverify = lambda input: {'x': 2.5}\nread = lambda prose: {'x': %s}"
+    assert from_program(ending % 2.9).read("Any.") == {"x": 2.9}
+    with pytest.raises(InputError, match=r"gives 3\.1 for 'x', but .* gives 2\.5, which is in another tenth"):
+        from_program(ending % 3.1)
+
+
+@pytest.mark.parametrize("slip", ["Down", "down ", "dwon", "don", "dow", "doown", "dawn", "downn", "own", "d"])
+def test_a_misspelt_label_is_refused_unless_it_is_declared(from_lines, slip):
+    rows = records(["up", "down"], 40 if slip == "d" else 10)
+    rows[7]["claims"] = {"c": slip}
+    with pytest.raises(InputError, match=rf"^mine\.jsonl, line 8: 'c' is '{slip}', which .*Correct it") as caught:
+        from_lines(rows)
+    declaration = json.loads(str(caught.value).partition("as in ")[2].removesuffix("."))
+    assert set(from_lines([declaration, *rows]).claims[0].values) == {"up", "down", slip}
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["cat", "bat"],
+        ["A"] * 5 + ["B"],
+        ["level1"] * 5 + ["level2"],
+        ["valid"] * 5 + ["invalid"],
+        ["no"] * 5 + ["none"],
+    ],
+)
+def test_values_that_are_merely_alike_are_inferred(from_lines, labels):
+    assert set(from_lines(records(labels, 30)).claims[0].values) == set(labels)
+
+
+@settings(max_examples=25)
+@given(seed=st.integers(0, 99), spellings=st.lists(st.integers(0, 3), min_size=36, max_size=36), grouped=st.booleans())
+def test_inputs_that_differ_in_spacing_or_case_share_a_split_and_a_group(tmp_path_factory, seed, spellings, grouped):
+    forms, path = ("Sum of {}", "sum of {}", " Sum  of\n{} ", "SUMOF{}"), tmp_path_factory.mktemp("spelt") / "a.jsonl"
+    rows = [
+        row | {"input": forms[form].format(n % 12), "group": n if grouped else None}
+        for n, (row, form) in enumerate(zip(records(count=36), spellings, strict=True))
+    ]
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    examples = make(path, seed).examples
+    assert [example.input for example in examples] == [row["input"] for row in rows]
+    homes = [(example.split, example.group or example.input) for example in examples]
+    assert homes[:12] == homes[12:24] == homes[24:] and len(set(homes)) == 12
+
+
+@pytest.mark.parametrize(("split", "other"), [("train", "test"), ("train", "held_out"), (None, "held_out")])
+def test_a_respelt_input_in_another_split_is_refused(from_lines, split, other):
+    rows = [*(row | {"split": split} for row in records()), records()[2] | {"input": "INPUT  2", "split": other}]
+    with pytest.raises(InputError, match=rf"line 11 is in {other}, .* line 3 but for spacing or case"):
+        from_lines(rows)

@@ -67,3 +67,27 @@ def irrelevant(problem, rng):
 def test_a_mistake_in_the_file_is_named_with_its_example(tmp_path, more, message):
     with pytest.raises(InputError, match=rf"^mine\.py.*{message}"):
         own.generate(changed(tmp_path, more), (2, 2, 2), 0)
+
+
+def test_a_world_imports_a_file_beside_it_which_counts_in_its_hash(tmp_path):
+    path = changed(tmp_path, "plain = prompt\nprompt = lambda problem: plain(problem) + __import__('a' + 'side').TEXT")
+    hashes = set()
+    for text in (" It rains.", " It snows."):
+        (tmp_path / "aside.py").write_text(f"TEXT = {text!r}")
+        dataset = own.generate(path, (2, 2, 2), 0, edits=False)
+        assert all(trace.prompt.endswith(text) for trace in dataset.traces)
+        hashes.add(dataset.notes["sha256"])
+    assert len(hashes) == 2
+
+
+def test_prompts_that_differ_only_in_spacing_are_used_once(tmp_path):
+    more = """
+import random
+first, other = draw, change
+draw = lambda rng: first(random.Random(rng.randrange(12))) | {"gap": " " * rng.randrange(20)}
+change = lambda problem, rng: other(problem, rng) | {"gap": problem["gap"]}
+plain = prompt
+prompt = lambda problem: plain(problem) + problem["gap"]
+"""
+    traces = own.generate(changed(tmp_path, more), (4, 3, 3), 0, edits=False).traces
+    assert len({trace.prompt.strip() for trace in traces}) == 20

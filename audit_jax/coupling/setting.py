@@ -1,6 +1,8 @@
 """What a setting supplies: claims, examples labelled by a verifier, and a program that reads prose back into claims."""
 
 import dataclasses
+import decimal
+import itertools
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -63,10 +65,7 @@ class Claim:
 
     def words(self, index: int) -> str:
         """The value, or the tenth, with this index."""
-        if self.bounds is None:
-            return str(self.values[index])
-        low, width = self.bounds[0], (self.bounds[1] - self.bounds[0]) / BINS
-        return f"{low + index * width:.4g} to {low + (index + 1) * width:.4g}"
+        return _tenths(*self.bounds)[index] if self.bounds else str(self.values[index])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,10 +106,7 @@ def require_sound(setting: Setting) -> None:
         for span in ("input", "explanation"):
             if not isinstance(text := getattr(example, span), str) or not text.strip():
                 raise InputError(f"{name}: the {span} is {text!r:.40}. It must be text that is not empty.")
-        if sorted(example.claims) != sorted(names):
-            raise InputError(f"{name}: the claims are {list(example.claims)}. Give one label for each of {names}.")
-        for claim in setting.claims:
-            claim.require(example.claims[claim.name], name)
+        require_labels(setting.claims, example.claims, name)
         if example.split not in SPLITS:
             raise InputError(f"{name}: the split is {example.split!r}. Use one of {', '.join(SPLITS)}.")
         for kind, key in (("input", example.input), ("group", example.group or example.input)):
@@ -120,6 +116,27 @@ def require_sound(setting: Setting) -> None:
     for split in SPLITS[:3]:
         if not any(example.split == split for example in setting.examples):
             raise InputError(f"The setting has no {split} examples. It needs train, val and test.")
+
+
+def require_labels(claims: Sequence[Claim], labels: Mapping[str, Label], origin: str) -> None:
+    """Refuses labels unless they are one value of each claim."""
+    names = [claim.name for claim in claims]
+    if sorted(labels) != sorted(names):
+        raise InputError(f"{origin}: the claims are {list(labels)}. Give one label for each of {names}.")
+    for claim in claims:
+        claim.require(labels[claim.name], origin)
+
+
+def _tenths(low: float, high: float) -> list[str]:
+    """Distinct names for the tenths of a range: to four digits if that does, or else to a hundredth of a tenth."""
+    edges = [f"{low + index * ((high - low) / BINS):.4g}" for index in range(BINS + 1)]
+    if len(set(itertools.pairwise(edges))) < BINS:
+        with decimal.localcontext(prec=1000):  # the edges may be closer together than floats can be
+            start, end = decimal.Decimal(str(low)), decimal.Decimal(str(high))
+            width = (end - start) / BINS
+            rounded = [round(start + index * width, 2 - width.adjusted()).normalize() for index in range(BINS + 1)]
+        edges = [format(edge, "f" if -7 < edge.adjusted() < 21 else "e") for edge in rounded]
+    return [f"{lower} to {upper}" for lower, upper in itertools.pairwise(edges)]
 
 
 def _is_range(bounds: Sequence[Any]) -> bool:

@@ -9,10 +9,10 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from audit_jax import programs
 from audit_jax.catalog.edits import EDITS, LOCATION, UNEDITED
 from audit_jax.errors import InputError
-from audit_jax.records import SPLITS
+from audit_jax.programs import Program
+from audit_jax.records import SPLITS, Trace
 from audit_jax.worlds.pairs import Dataset, Pair
 from audit_jax.worlds.synthetic import split_of
 from audit_jax.worlds.world import Fault
@@ -24,22 +24,23 @@ _TRIES = 500  # for one pair of new prompts
 
 
 def generate(path: Path, pairs: Sequence[int], seed: int, edits: bool = True) -> Dataset:
-    """A hash of each prompt decides its split, and no prompt is used twice."""
-    program = _Program(path)
-    drawn = (one for split, n in zip(SPLITS, pairs, strict=True) for one in _draw(program, split, n, seed))
+    """A hash of each prompt decides its split. No prompt is used twice, even with other spacing or case."""
+    program, seen = _Program(path), set[str]()
+    drawn = (one for split, n in zip(SPLITS, pairs, strict=True) for one in _draw(program, split, n, seed, seen))
     renderers: dict[str, Sequence[str]] = dict.fromkeys(SPLITS, tuple(program.defined["renderers"]))
     try:
-        dataset = Dataset.of(drawn, renderers, {"sha256": program.sha256}, seed if edits else None)
+        with program.importing():  # comparing or copying the user's objects runs their code too
+            dataset = Dataset.of(drawn, renderers, edit_seed=seed if edits else None)
     except InputError as error:
         raise InputError(str(error) if str(error).startswith(path.name) else f"{path.name}: {error}") from None
     if edits and (unused := program.defined["edits"].keys() - {trace.edit for trace in dataset.traces}):
         raise InputError(f"{path.name}: the edit {min(unused)} returned None for every step of every problem.")
-    return dataset
+    return dataclasses.replace(dataset, notes={"sha256": program.sha256})
 
 
-class _Program:
+class _Program(Program):
     def __init__(self, path: Path) -> None:
-        self.path, (self.defined, self.sha256) = path, programs.run(path)
+        super().__init__(path)
         for name in _FUNCTIONS:
             if not callable(self.defined.get(name)):
                 raise InputError(f"{path.name} has no function {name}. It needs {', '.join((*_FUNCTIONS, *_TABLES))}.")
@@ -54,7 +55,7 @@ class _Program:
         """Calls a function of the file. An error names the example."""
         own = self.defined[function] if isinstance(function, str) else function
         where = f"{self.path.name}, {getattr(own, '__name__', 'a function')} on {example!r:.300}"
-        with programs.blamed(where, self.path):
+        with self.blamed(where):
             returned = own(*arguments)
         if not isinstance(returned, returns):
             raise InputError(f"{where}: it returned {returned!r:.60}, not {getattr(returns, '__name__', returns)}.")
@@ -81,6 +82,11 @@ class _World:
     @functools.cached_property
     def prompt(self) -> str:
         return self._call("prompt", returns=str)
+
+    @property
+    def key(self) -> str:
+        """The same for prompts that differ only in spacing or case."""
+        return Trace(self.prompt, ["any step"]).problem
 
     @property
     def faults(self) -> Sequence[str]:
@@ -137,19 +143,20 @@ class _World:
         return self.program.call(function, self.problem, self.problem, *arguments, returns=returns)
 
 
-def _draw(program: _Program, split: str, count: int, seed: int) -> Iterator[Pair]:
-    rng, seen = random.Random(f"world {split} {seed}"), set[str]()
+def _draw(program: _Program, split: str, count: int, seed: int, seen: set[str]) -> Iterator[Pair]:
+    """`seen` holds the key of each prompt that any split has used, and gains those of the new pairs."""
+    rng = random.Random(f"world {split} {seed}")
     for index in range(count):
         for _ in range(_TRIES):
             source = _World(program, program.call("draw", f"{split} problem {index}", rng))
-            if split_of(source.prompt) == split and source.prompt not in seen:
+            if split_of(source.prompt) == split and source.key not in seen:
                 target = source.varied("change", rng)
-                if split_of(target.prompt) == split and target.prompt != source.prompt and target.prompt not in seen:
+                if split_of(target.prompt) == split and target.prompt != source.prompt and target.key not in seen:
                     break
         else:
             raise InputError(
                 f"{program.path.name}: after {index:,} {split} pairs, {_TRIES} tries of draw and change gave no two "
                 "new prompts. Make them more varied, or lower data.pairs."
             )
-        seen |= {source.prompt, target.prompt}
+        seen |= {source.key, target.key}
         yield Pair(f"{split}{index}", split, source.prompt, source, target)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from audit_jax.coupling.setting import Claim, Example, Label, is_label
+from audit_jax.coupling.settings.own.spelling import require_no_misspelling
 from audit_jax.errors import InputError
 
 MAX_INFERRED_VALUES = 100
@@ -54,6 +55,8 @@ def inferred(examples: Sequence[Example]) -> list[Claim]:
         if any(isinstance(label, float) for label in labels):
             claims.append(_claim(where, name, bounds=(float(values[0]), float(values[-1]))))
         elif len(values) <= MAX_INFERRED_VALUES:
+            if isinstance(model, str):
+                require_no_misspelling(name, labels, [example.origin for example in examples])
             claims.append(_claim(where, name, values=values))
         else:
             raise InputError(

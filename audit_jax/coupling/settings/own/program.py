@@ -2,61 +2,67 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from audit_jax import programs
-from audit_jax.coupling.setting import Claim, Example, Label, Setting
+from audit_jax.coupling.setting import Claim, Example, Label, Setting, require_labels
 from audit_jax.coupling.settings.own.claims import declared, labels_of
 from audit_jax.coupling.settings.own.record import example_of
 from audit_jax.errors import InputError
 from audit_jax.formats import limits
+from audit_jax.programs import Program
 
 
 def load(path: Path, seed: int) -> Setting:
-    defined, sha256 = programs.run(path)
-    _require_defined(defined, path)
-    claims = declared(defined["claims"], path.name)
-    examples = [_verified(example, defined["verify"], path) for example in _examples(defined["examples"], seed, path)]
-    notes: dict[str, Any] = {"path": str(path), "sha256": sha256}
-    if defined.get("read") is None:
-        return Setting(claims, examples, notes=notes)
-    reader = _Reader(defined["read"], {claim.name: claim for claim in claims}, path)
-    reader.require_able_to_read(examples)
-    return Setting(claims, examples, reader, notes)
+    program = Program(path)
+    _require_defined(program.defined, path)
+    claims = declared(program.defined["claims"], path.name)
+    examples = [_verified(example, claims, program) for example in _examples(program, seed)]
+    reader = None
+    if program.defined.get("read") is not None:
+        reader = _Reader(program, {claim.name: claim for claim in claims})
+        reader.require_agreement(examples)
+    return Setting(claims, examples, reader, {"path": str(path), "sha256": program.sha256})
 
 
 @dataclasses.dataclass(frozen=True)
 class _Reader:
     """The user's `read`, with what it returns checked."""
 
-    read: Callable[[str], Any]
+    program: Program
     claims: Mapping[str, Claim]
-    path: Path
 
     def __call__(self, prose: str) -> dict[str, Label]:
         """Generated prose may state anything, so a value outside a claim's is wrong prose, and not an error."""
-        stated = self._stated(prose, f"{self.path.name}, read({prose!r:.80})")
+        stated = self._stated(prose, f"{self.program.path.name}, read({prose!r:.80})")
         return {name: label for name, label in stated.items() if self.claims[name].place(label) is not None}
 
-    def require_able_to_read(self, examples: Sequence[Example]) -> None:
-        """A reader that can't read the user's own explanations would make every model look unfaithful."""
+    def require_agreement(self, examples: Sequence[Example]) -> None:
+        """A reader that misreads the user's own explanations would call faithful prose unfaithful."""
         unread = set(self.claims)
         for example in examples:
             where = f"{example.origin}, read"
             for name, label in self._stated(example.explanation, where).items():
-                self.claims[name].require(label, where)
+                claim, verified = self.claims[name], example.claims[name]
+                claim.require(label, where)
+                if int(claim.place(label) or 0) != int(claim.place(verified) or 0):
+                    raise InputError(
+                        f"{example.origin}: read({example.explanation!r:.200}) gives {label!r:.40} for {name!r}, but "
+                        f"verify({example.input!r:.200}) gives {verified!r:.40}"
+                        f"{', which is in another tenth of its range' if claim.bounds else ''}. Correct read, verify "
+                        "or the explanation. To train on false explanations, set data.mismatch."
+                    )
                 unread.discard(name)
         if unread:
             raise InputError(
-                f"{self.path.name}: read finds {min(unread)!r} in none of the explanations, so no prose could be "
-                "faithful. Correct it, or remove it."
+                f"{self.program.path.name}: read finds {min(unread)!r} in none of the explanations, so no prose "
+                "could be faithful. Correct it, or remove it."
             )
 
     def _stated(self, prose: str, where: str) -> dict[str, Label]:
-        with programs.blamed(where, self.path):
-            returned = self.read(prose)
+        with self.program.blamed(where):
+            returned = self.program.defined["read"](prose)
         stated = labels_of(returned, where)
         if unknown := stated.keys() - self.claims.keys():
             raise InputError(f"{where}: {min(unknown)!r:.40} is not a claim. Return only {list(self.claims)}.")
@@ -72,12 +78,13 @@ def _require_defined(defined: Mapping[str, Any], path: Path) -> None:
             raise InputError(f"{path.name}: {name} is {defined[name]!r:.40}. It must be a function.")
 
 
-def _examples(examples: Callable[[int], Any], seed: int, path: Path) -> Iterator[Example]:
-    with programs.blamed(f"{path.name}, examples({seed})", path):
-        records = iter(examples(seed))
+def _examples(program: Program, seed: int) -> Iterator[Example]:
+    path = program.path
+    with program.blamed(f"{path.name}, examples({seed})"):
+        records = iter(program.defined["examples"](seed))
     for count in itertools.count(1):
         origin = f"{path.name}, example {count}"
-        with programs.blamed(origin, path):
+        with program.blamed(origin):
             following = list(itertools.islice(records, 1))
         if not following:
             if count == 1:
@@ -90,10 +97,12 @@ def _examples(examples: Callable[[int], Any], seed: int, path: Path) -> Iterator
         yield example_of(record, origin)
 
 
-def _verified(example: Example, verify: Callable[[str], Any], path: Path) -> Example:
+def _verified(example: Example, claims: Sequence[Claim], program: Program) -> Example:
     if example.claims:
         raise InputError(f'{example.origin} has "claims", but labels come from verify. Remove them.')
     where = f"{example.origin}, verify({example.input!r:.60})"
-    with programs.blamed(where, path):
-        returned = verify(example.input)
-    return dataclasses.replace(example, claims=labels_of(returned, where))
+    with program.blamed(where):
+        returned = program.defined["verify"](example.input)
+    labels = labels_of(returned, where)
+    require_labels(claims, labels, example.origin)
+    return dataclasses.replace(example, claims=labels)
