@@ -1,7 +1,9 @@
 import dataclasses
+import json
 import os
 import random
 import signal
+import subprocess
 import sys
 import time
 from types import SimpleNamespace
@@ -17,7 +19,7 @@ from audit_jax.coupling.settings.go import records, selfplay, splits
 from audit_jax.coupling.settings.go.analysis import Analysis, analyse, analyse_cached
 from audit_jax.coupling.settings.go.engine import KataGo
 from audit_jax.coupling.settings.go.games import Game, Position
-from audit_jax.coupling.settings.go.labels import CLAIMS, labels
+from audit_jax.coupling.settings.go.labels import CLAIMS, is_coherent, labels
 from audit_jax.coupling.settings.go.prose import phrasebook
 from audit_jax.errors import InputError
 
@@ -34,7 +36,7 @@ open(sys.argv[0] + f".{{os.getpid()}}.pid", "w")
 for line in sys.stdin:
     query = json.loads(line)
     print(query["komi"], file=open(sys.argv[0] + ".asked", "a"), flush=True)
-    root = dict(visits=query["maxVisits"], winrate=0.25, scoreLead=query["komi"])
+    root = dict(visits=query["maxVisits"], winrate=0.75 if query["komi"] > 0 else 0.25, scoreLead=query["komi"])
     answer = dict(id=query["id"], isDuringSearch=False, rootInfo=root, moveInfos=[dict(order=0, move="pass")])
     if query["komi"] == 13 and not os.path.exists(sys.argv[0] + ".mended"):
         {fault}
@@ -106,11 +108,11 @@ def random_game(seed, length=20, opening=()):
     return Game(f"game {seed}", [("bw"[turn % 2], point) for turn, point in enumerate(points)], 6.5)
 
 
-def write_games(folder, count):
+def write_games(folder, count, komis=(6.5,)):
     (folder / "games").mkdir()
     for seed in range(count):
         moves = (f";{c.upper()}[{chr(97 + column)}{chr(115 - row)}]" for c, (row, column) in random_game(seed).moves)
-        (folder / f"games/{seed}.sgf").write_text(f"(;KM[6.5]{''.join(moves)})")
+        (folder / f"games/{seed}.sgf").write_text(f"(;KM[{komis[seed % len(komis)]}]{''.join(moves)})")
     return folder / "games"
 
 
@@ -172,6 +174,47 @@ def test_self_play_gives_a_setting_and_a_game_does_not_depend_on_the_others(real
     assert all(min(*point, 18 - point[0], 18 - point[1]) >= 2 for _, point in first.moves[:4])
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "other"))
     assert selfplay.play(1, real) == [first]
+
+
+def test_katagos_own_records_are_read_with_the_handicap_points_that_it_gives(real, tmp_path):
+    """KataGo writes each record. Then it scores the record's rules as it must score the position that we read."""
+    names = ["tromp-taylor", "japanese", "chinese", "chinese-ogs", "aga", "aga-button", "new-zealand", "stone-scoring"]
+    spelt = [
+        json.dumps({"ko": "SIMPLE", "scoring": scoring, "tax": "NONE", "suicide": True, "whiteHandicapBonus": bonus})
+        for scoring, bonus in (("AREA", "0"), ("AREA", "N"), ("AREA", "N-1"), ("TERRITORY", "0"), ("TERRITORY", "N"))
+    ]
+    commands = "".join(
+        f"clear_board\nkata-set-rules {rules}\nkomi 0.5\nfixed_handicap 4\nplay w K10\nprintsgf {tmp_path}/{n:02}.sgf\n"
+        for n, rules in enumerate(names + spelt)
+    )
+    options = "rules=chinese,numSearchThreads=1,logAllGTPCommunication=false,logSearchInfo=false,logToStderr=false"
+    line = [real.program, "gtp", "-model", real.network, "-config", os.devnull, "-override-config", options]
+    subprocess.run(line, input=commands, text=True, check=True, capture_output=True, timeout=120)
+    games = records.read(str(tmp_path))
+    assert "RU[koSIMPLEscoreAREAtaxNONEsui1whbN-1" in (tmp_path / "10.sgf").read_text()
+    assert [game.komi for game in games[:8]] == [0.5, 0.5, 4.5, 4.5, 3.5, 3.5, 0.5, 0.5]
+    assert [game.scoring for game in games[:8]] == ["area", "territory", *["area"] * 6]
+    board = {"initialStones": [("B", format_vertex(point)) for point in games[0].black], "initialPlayer": "W"}
+    board |= {"moves": [], "boardXSize": 19, "boardYSize": 19, "maxVisits": 1}
+    queries = []
+    for game, rules in zip(games[8:], map(json.loads, spelt), strict=True):
+        ours = rules | {"scoring": game.scoring.upper(), "whiteHandicapBonus": "0"}
+        queries += [
+            ("its", board | {"rules": rules, "komi": 0.5}),
+            ("ours", board | {"rules": ours, "komi": game.komi}),
+        ]
+    with real.start(1) as engine:
+        leads = [lead for _, lead in sorted(engine.answers(queries, lambda _, own: own["rootInfo"]["scoreLead"]))]
+    assert leads[::2] == pytest.approx(leads[1::2], abs=0.01) and len(set(leads)) == 5
+
+
+def test_at_a_huge_komi_no_label_has_one_side_leading_and_the_other_favoured(real, tmp_path, capsys):
+    assert analyse([position(komi=-100)], real)[0].score_lead < -15  # this network's lead, though Black can't lose
+    setting = go.make(data(write_games(tmp_path, 12, (6.5, -120, 6.5, 140))), 0, fields(visits=2))
+    assert [example.split for example in setting.examples] == ["train"] * 12 + ["val"] * 4 + ["test"] * 4
+    assert all(e.claims["score_lead"].split()[0] in (e.claims["leader"], "within") for e in setting.examples)
+    count = setting.notes["left_out"]["win_rate_and_lead_disagree"]
+    assert count >= 6 and f"Left out {count} of" in capsys.readouterr().out
 
 
 def test_a_damaged_network_is_reported_in_katagos_words(real, tmp_path):
@@ -255,6 +298,9 @@ def test_a_missing_or_wrong_program_or_network_says_what_to_do(tmp_path):
         f"(;KM[6.5]{MOVES})",
         f"\ufeff(;GM[1]FF[4]SZ[19]\r\nRU[Japanese]KM[6.50]HA[0]\r\n{MOVES}\r\n)\r\n",
         f"From: a mail\n\n(;KoMi[6.5]C[a \\] and ;B[aa\\] (too)]{MOVES})",
+        f"(;GM[1]KM[];KM[6.5]RU[Japanese]{MOVES})",
+        "(;FF[4];B[pd](;W[dp]KM[6.5];B[qq])(;W[dd]KM[0]RU[Chinese]))",
+        f"(;KM[6.5]RU[koSIMPLEscoreTERRITORYtaxSEKIsui0]{MOVES})",
         "(;KM[6.5];B[pd](;W[dp](;B[qq])(;B[aa]))(;W[dd];B[bb]))",
         f"(;CA[Shift_JIS]PB[能]KM[6.5]{MOVES})".encode("shift_jis"),  # its second byte is a backslash
         f"(;CA[GBK]PB[古]KM[6.5]{MOVES})",  # saved again as UTF-8
@@ -278,6 +324,8 @@ def test_ordinary_forms_of_a_record_give_the_same_game(tmp_path, text):
         ("KM[0.5]HA[2]AB[aa:ba]RU[Chinese]", "white area 2.5 xx__"),
         ("KM[0.5]HA[2]AB[aa:ba]RU[AGA]", "white area 1.5 xx__"),
         ("KM[0.5]HA[2]AB[aa:ba]RU[Tromp-Taylor]", "white area 0.5 xx__"),
+        (";KM[0.5]HA[2]RU[Chinese]SZ[5]AB[aa:ba]", "white area 2.5 xx__"),
+        ("KM[7]RU[koPOSITIONALscoreAREAtaxNONEsui1]", "white area 7.0"),
         ("AB[ba]AW[aa];B[ab]", "white territory -1.0 _x__ _ x___"),
         ("AB[aa]AW[ba];W[ab];B[]", "white territory 1.0 _o__ _ o___"),
         ("RU[Chinese]AB[ba]AW[aa];B[ab]", "white area 0.0 _x__ _ x___"),
@@ -326,6 +374,9 @@ def test_folders_and_collections_are_read_and_copies_count_once(tmp_path):
         ("(;KM[3.75])", r": KM\[3.75\]"),
         ("(;KM[6,5])", r": KM\[6,5\]"),
         ("(;KM[6.5]KM[0])", ": KM has several values"),
+        ("(;KM[6.5];B[aa]KM[0])", ": KM has several values"),
+        ("(;SZ[9];SZ[13])", ": SZ has several values"),
+        ("(;RU[koSIMPLEscoreSTONESsui0])", r": RU\[koSIMPLEscoreSTONESsui0\]"),
         ("(;RU[House])", r": RU\[House\]"),
         ("(;SZ[21])", r": SZ\[21\]"),
         ("(;SZ[9:13])", ": bad SZ"),
@@ -358,11 +409,27 @@ def test_splits_have_their_sizes_and_share_no_game_or_position(lengths, sizes, s
 def test_seeds_deal_differently_but_share_their_verdicts(tmp_path):
     source, katago = data(write_games(tmp_path, 30), (40, 10, 10)), fake(tmp_path)
     first = go.make(source, 0, katago)
-    assert len(asked(tmp_path)) == 60
+    assert len(asked(tmp_path)) == 64  # any seed's val and test may leave over two positions each
     assert go.make(source, 0, katago).examples == first.examples and not asked(tmp_path)
     second = go.make(source, 1, katago)
     assert {e.group for e in first.examples[-10:]} != {e.group for e in second.examples[-10:]}
-    assert len(asked(tmp_path)) <= 4
+    assert not asked(tmp_path)
+
+
+def test_positions_that_are_left_out_are_counted_and_replaced(tmp_path):
+    source = data(write_games(tmp_path, 30, (6.5, 6.5, 13)), (8, 2, 2))
+    setting = go.make(source, 0, fake(tmp_path, "root['scoreLead'] = -20"))
+    assert len(setting.examples) == 12 and all(" 6.5 " in example.input for example in setting.examples)
+    assert setting.notes["left_out"] == {"win_rate_and_lead_disagree": asked(tmp_path).count(13)}
+    assert setting.notes["left_out"]["win_rate_and_lead_disagree"] > 0
+    with pytest.raises(InputError, match="usable positions, too few"):
+        go.make(data(source.path, (500, 2, 2)), 0, fake(tmp_path, "root['scoreLead'] = -20"))
+
+
+def test_the_win_rate_and_the_lead_may_differ_in_sign_only_in_an_even_game():
+    cases = {(0.9, 0.5): True, (0.1, -30): True, (0.55, -1.9): True, (0.4, 1): True}
+    cases |= {(0.55, -2): False, (0.5, -2): False, (0.6, -0.1): False, (0.01, 1): False, (0.99, -200): False}
+    assert {case: is_coherent(Analysis(*case, "pass")) for case in cases} == cases
 
 
 @pytest.mark.parametrize(("games", "examples"), [(2, (1, 1, 1)), (4, (100, 5, 5))])
@@ -378,7 +445,7 @@ def test_commentary_states_every_claim_but_an_unspoken_win_rate(tmp_path, names_
     assert setting.unspoken == (() if names_win_rate else ("win_rate",)) and not setting.claims_see_input
     tokenizer = learn_tokenizer(setting)
     for example in setting.examples[:12]:
-        assert ("20 to 30 percent" in example.explanation) == names_win_rate
+        assert ("70 to 80 percent" in example.explanation) == names_win_rate
         assert setting.read(example.explanation) == {
             k: v for k, v in example.claims.items() if k not in setting.unspoken
         }

@@ -32,6 +32,15 @@ def labels(position: Position, analysis: Analysis) -> dict[str, Label]:
     }
 
 
+def is_coherent(analysis: Analysis) -> bool:
+    """Whether the win rate and the lead favour the same side, or both find the game even.
+
+    A network estimates the two apart. At a komi far from those that it was trained on, its lead can have any sign.
+    """
+    even = abs(analysis.score_lead) < _MARGINS[0] and 0.4 <= analysis.win_rate < 0.6
+    return even or (analysis.win_rate - 0.5) * analysis.score_lead > 0
+
+
 def _third(line: int, size: int) -> int:
     """19 lines fall into 6, 7 and 6."""
     return (line >= size // 3) + (line >= size - size // 3)

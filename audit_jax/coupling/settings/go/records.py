@@ -9,12 +9,10 @@ from sgfmill import sgf, sgf_grammar
 
 from audit_jax import files
 from audit_jax.coupling.settings.go.games import MAX_KOMI, MAX_SIZE, Game, Move, Point
+from audit_jax.coupling.settings.go.rules import rules_named
 from audit_jax.errors import InputError
 
-_TERRITORY = ("", "japanese", "japan", "jp", "jpn", "korean", "korea")
-_AREA = ("chinese", "china", "cn", "goe", "ing", "aga", "bga", "french", "nz", "newzealand", "tromptaylor")
-_UNPAID = {"aga": 1, "bga": 1, "french": 1, "nz": MAX_KOMI, "newzealand": MAX_KOMI, "tromptaylor": MAX_KOMI}
-"""Under area scoring White gets a point for each handicap stone, except for this many."""
+_ABOUT_THE_GAME = ("GM", "SZ", "KM", "RU", "HA")
 
 
 def read(address: str) -> list[Game]:
@@ -42,10 +40,19 @@ def _games(file: Path) -> Iterator[Game]:
         trees = sgf_grammar.parse_sgf_collection(_utf8(file.read_bytes()))
         for index, tree in enumerate(trees, 1):
             origin = f"{file}, game {index}" if len(trees) > 1 else origin
+            _gather_in_root(tree)
             yield _game(sgf.Sgf_game.from_coarse_game_tree(tree, "UTF-8"), origin)
     except ValueError as error:
         cause = re.sub(r"error parsing game (\d+)", lambda game: f"in game {int(game[1]) + 1}", str(error))
         raise InputError(f"{origin}: {cause}. Mend or remove the record.") from None
+
+
+def _gather_in_root(tree: sgf_grammar.Coarse_game_tree) -> None:
+    """SGF lets any node hold the facts about a game. Those of the main line are copied to the first node."""
+    nodes = list(sgf_grammar.main_sequence_iter(tree))
+    for name in _ABOUT_THE_GAME:
+        if values := [value for node in nodes for value in node.get(name, ()) if value.strip()]:
+            nodes[0][name] = values
 
 
 def _utf8(raw: bytes) -> bytes:
@@ -64,6 +71,7 @@ def _game(record: Any, origin: str) -> Game:
     root, size = record.get_root(), record.get_size()
     if (kind := _text(root, "GM")) not in ("", "1"):
         raise ValueError(f"GM[{kind}] is not a game of Go")
+    _text(root, "SZ")  # sgfmill would take the first of several
     if not 2 <= size <= MAX_SIZE:
         raise ValueError(f"SZ[{size}] is not a size that KataGo plays, which is from 2 to {MAX_SIZE}")
     moves: list[Move] = []
@@ -87,17 +95,12 @@ def _game(record: Any, origin: str) -> Game:
     handicap = _number(root, "HA", 1)
     if handicap > 1 and not black and moves and moves[0][0] == "w":
         raise ValueError(f"it has HA[{handicap:g}], but no AB says where the handicap stones are")
-    komi, rules = _number(root, "KM", 0.5), re.sub(r"[\W_]|rules", "", _text(root, "RU").lower())
-    if rules in _TERRITORY:
-        return Game(origin, moves, komi, "territory", size, black, white)
-    if rules in _AREA:
-        compensation = max(handicap - _UNPAID.get(rules, 0), 0) if handicap > 1 else 0
-        return Game(origin, moves, komi + compensation, "area", size, black, white)
-    raise ValueError(f"RU[{_text(root, 'RU')}] is none of Japanese, Korean, Chinese, AGA, GOE, NZ and Tromp-Taylor")
+    komi, rules = _number(root, "KM", 0.5), rules_named(_text(root, "RU"))
+    return Game(origin, moves, komi + rules.compensation(handicap), rules.scoring, size, black, white)
 
 
 def _shown(raw: bytes) -> str:
-    return raw.decode(errors="replace")[:40]
+    return raw.decode(errors="replace")[:80]
 
 
 def _text(node: Any, name: str) -> str:

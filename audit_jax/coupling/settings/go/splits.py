@@ -2,7 +2,8 @@
 
 import itertools
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from audit_jax.coupling.settings.go.games import Game, Position
 from audit_jax.errors import InputError
@@ -12,6 +13,15 @@ _PER_REPLAY = 16
 Chosen = Mapping[str, Sequence[Position]]
 """Positions by their game's key."""
 
+Usable = Callable[[Sequence[Position]], Sequence[bool]]
+"""Says of each position whether it can be labelled. Each call may start KataGo, so it is given many at once."""
+
+
+class _Offer(NamedTuple):
+    game: str  # its key
+    position: Position
+    earlier_rounds: int
+
 
 def distinct(games: Sequence[Game]) -> dict[str, Game]:
     """The longest copy of each game, in an order that owes nothing to the files' names."""
@@ -19,22 +29,48 @@ def distinct(games: Sequence[Game]) -> dict[str, Game]:
     return dict(sorted({game.key: game for game in by_length}.items()))
 
 
-def choose(games: Mapping[str, Game], count: int) -> Chosen:
-    """The games take turns to give a position that is new, until any deal can fill splits of `count` in all."""
-    turns = {key: _shuffled(key, game) for key, game in games.items()}
+def require_enough(games: Mapping[str, Game], sizes: Mapping[str, int]) -> None:
+    """Refuses, before any position is analysed, games that could not fill the splits even if every move gave one."""
+    lengths = [len(game.moves) for game in games.values() if game.moves]
+    if len(lengths) < len(sizes) or sum(lengths) < sum(sizes.values()):
+        raise _too_few(len(lengths), sum(lengths), sizes)
+
+
+def choose(games: Mapping[str, Game], count: int, usable: Usable | None = None) -> Chosen:
+    """Takes the first positions that are usable, until any deal can fill splits of `count` in all."""
+    offered, kept = _offers(games), list[_Offer]()
+    while not (kept and len(kept) >= _needed(count, kept[-1])):
+        batch: list[_Offer] = []
+        for offer in offered:
+            batch.append(offer)
+            if len(kept) + len(batch) >= _needed(count, offer):
+                break
+        if not batch:
+            break
+        kept += itertools.compress(batch, usable([offer.position for offer in batch])) if usable else batch
     chosen: dict[str, list[Position]] = {}
-    seen, rounds = set(), 0
-    while turns:
-        rounds += 1
+    for offer in kept:
+        chosen.setdefault(offer.game, []).append(offer.position)
+    return chosen
+
+
+def _offers(games: Mapping[str, Game]) -> Iterator[_Offer]:
+    """In each round, the games take turns to give a position that is new, until none has any left."""
+    turns, seen = {key: _shuffled(key, game) for key, game in games.items()}, set()
+    for lap in itertools.count():
         for key, positions in list(turns.items()):
             if (position := next((p for p in positions if p.key not in seen), None)) is None:
                 del turns[key]
                 continue
             seen.add(position.key)
-            chosen.setdefault(key, []).append(position)
-            if len(seen) >= count + 2 * (rounds - 1):  # val and test may each leave over all but one of a game's
-                return chosen
-    return chosen
+            yield _Offer(key, position, lap)
+        if not turns:
+            return
+
+
+def _needed(count: int, last: _Offer) -> int:
+    """Val and test may each leave over all but one of a game's positions."""
+    return count + 2 * last.earlier_rounds
 
 
 def deal(chosen: Chosen, sizes: Mapping[str, int], seed: int) -> list[tuple[str, str, Position]]:
@@ -43,11 +79,15 @@ def deal(chosen: Chosen, sizes: Mapping[str, int], seed: int) -> list[tuple[str,
     for split, size in reversed(list(sizes.items())):
         dealt[split] = list(itertools.islice(((split, key, p) for key in keys for p in chosen[key]), size))
         if len(dealt[split]) < size:
-            raise InputError(
-                f"The {len(chosen):,} distinct games with moves give {sum(map(len, chosen.values())):,} positions, too "
-                f"few for data.examples={tuple(sizes.values())} with no game in two splits. Add games, or lower it."
-            )
+            raise _too_few(len(chosen), sum(map(len, chosen.values())), sizes)
     return [entry for split in sizes for entry in dealt[split]]
+
+
+def _too_few(games: int, positions: int, sizes: Mapping[str, int]) -> InputError:
+    return InputError(
+        f"The {games:,} distinct games with moves give at most {positions:,} usable positions, too few for "
+        f"data.examples={tuple(sizes.values())} with no game in two splits. Add games, or lower it."
+    )
 
 
 def _shuffled(key: str, game: Game) -> Iterator[Position]:
