@@ -1,5 +1,6 @@
 import collections
 import csv
+import itertools
 import json
 import re
 from types import SimpleNamespace
@@ -291,6 +292,38 @@ def test_the_seed_deals_and_the_order_of_files_and_rows_does_not(tmp_path):
     assert make(tmp_path / "one").examples == make(tmp_path / "two").examples != make(tmp_path / "one", seed=1).examples
 
 
+PEOPLE = [f"{first} {last}" for first in ("Ada", "Bo", "Cy", "Di", "Ed") for last in ("Ash", "Birch", "Cole", "Dunn")]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_page_is_in_two_splits_even_where_no_sentence_is_shared(tmp_path, seed):
+    """Each sentence and statement ends with a mark of its page, which is in lower case and occurs nowhere else."""
+    rows = []
+    for page, name in enumerate(PEOPLE * 2):
+        name = name if page < 20 else f"Return of the {name[::-1].title()}"
+        wordings = (f"{name} sang", f"In 1990, {name}'s band sang", f"There is {name}", f"The song{page}s by {name}")
+        for label, (kind, wording) in itertools.product(range(3), enumerate(wordings)):
+            mark = f"x{page}x{label}{kind}"
+            rows.append((label, f"{wording} {mark}.", [f"He sang y{mark} ."] if label else []))
+    rows.append((1, "Ada Ash met Bo Ash x0x.", ["He met her yx4x ."]))  # a sentence from Bo Ash's page
+    write_gold(tmp_path / "a.csv", rows)
+    write_symmetric(tmp_path / "fever_symmetric.jsonl", square(1, "Ed Dunn"))
+    homes = collections.defaultdict(set)
+    for example in of(make(tmp_path, (150, 30, 30), seed), "train", "val", "test"):
+        for page in re.findall(r"x(\d+)x", example.input + example.explanation):
+            homes[int(page)].add(example.split)
+    assert len(homes) > 20 and {len(splits) for splits in homes.values()} == {1}
+    assert PEOPLE.index("Ed Dunn") not in homes
+
+
+@pytest.mark.filterwarnings(NO_FLIPS)
+def test_a_page_with_most_of_the_records_is_left_for_training(tmp_path):
+    large = [(n % 3, f"Oz has road{n}.", [f"It has road{n} ."] if n % 3 else []) for n in range(90)]
+    write_gold(tmp_path / "a.csv", [*large, *towns(7)])
+    for seed in range(5):
+        assert {e.split for e in make(tmp_path, (60, 6, 6), seed).examples if "Oz" in e.input} == {"train"}
+
+
 def assert_no_cue(setting, margin):
     """Neither the evidence, its length, its reuse nor the statement's length tells NOT ENOUGH INFO."""
     train, test = of(setting, "train"), of(setting, "val", "test")
@@ -328,6 +361,14 @@ def test_the_public_data_give_short_rows_flips_and_no_cue(shared_data):
     setting = make(shared_data, (6000, 300, 900))
     assert_no_cue(setting, margin=0.06)
     assert Corpus.of(setting, learn_tokenizer(setting), 1024).layout.length <= 112
+    # These pages are about a person: a statement opens with the name, and a verb that says so follows.
+    people = {m[1] for e in setting.examples if (m := re.match(r"([A-Z][a-z]+ [A-Z][a-z]+) was born", e.input))}
+    homes = collections.defaultdict(set)
+    for example, span in itertools.product(setting.examples, ("input", "explanation")):
+        if (opening := re.match(r"(\w+ \w+)(?:'s| [a-z(])", getattr(example, span))) and opening[1] in people:
+            homes[opening[1]].add(example.split)
+    assert len(homes) > 100 and [name for name, splits in homes.items() if len(splits) > 1] == []
+    assert len({example.group for example in of(setting, "test")}) > 200
     flips = collections.defaultdict(set)
     for example in of(setting, "symmetric"):
         flips[example.input].add(example.claims["label"])

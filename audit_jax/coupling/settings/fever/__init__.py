@@ -5,6 +5,7 @@ from typing import Any
 
 from audit_jax.coupling.setting import Claim, Setting, require_sound
 from audit_jax.coupling.settings.fever import dealing, gold, selection, sources, symmetric, text
+from audit_jax.coupling.settings.fever.pages import Pages
 from audit_jax.coupling.settings.fever.record import LABELS
 from audit_jax.coupling.settings.sizes import split_sizes
 from audit_jax.formats.limits import MAX_RECORDS
@@ -23,8 +24,10 @@ def make(data: Any, seed: int) -> Setting:
             "so there are no strict flips. Give all of Symmetric FEVER's files.",
             stacklevel=1,
         )
-    usable, left_out = selection.usable(records, reserved={key for row in rows for key in row.record.keys})
-    examples = dealing.deal(usable, sizes, seed)
+    reserved = [row.record for row in rows]
+    pages = Pages([*records, *reserved])
+    usable, left_out = selection.usable(records, reserved, pages)
+    examples = dealing.deal(usable, pages.groups(records), sizes, seed)
     left_out |= {"not_dealt": len(usable) - len(examples)}
     notes = {
         "fever": {"files": list(files), "records": len(records), "left_out": left_out},

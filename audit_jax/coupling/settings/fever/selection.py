@@ -1,7 +1,8 @@
 """Leaves records out, and counts why."""
 
-from collections.abc import Callable, Hashable, Iterable, Set
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
+from audit_jax.coupling.settings.fever.pages import Pages
 from audit_jax.coupling.settings.fever.record import Record
 
 
@@ -27,11 +28,13 @@ class Sieve:
         self.keep("repeated", lambda record: first[identity(record)] is record)
 
 
-def usable(records: Iterable[Record], reserved: Set[str]) -> tuple[list[Record], dict[str, int]]:
-    """Short records of distinct statements, with none of the reserved keys; and how many were left out, by reason."""
+def usable(records: Iterable[Record], reserved: Sequence[Record], pages: Pages) -> tuple[list[Record], dict[str, int]]:
+    """Short records of distinct statements that share no text or page with a reserved one; and the others' counts."""
+    keys = {key for record in reserved for key in record.keys}
+    titles = {title for record in reserved for title in pages.subject(record)}
     sieve = Sieve(records)
     sieve.keep_agreed(lambda record: record.key)
     sieve.keep("too_long", lambda record: record.short)
-    sieve.keep("in_symmetric", lambda record: reserved.isdisjoint(record.keys))
+    sieve.keep("in_symmetric", lambda record: keys.isdisjoint(record.keys) and titles.isdisjoint(pages.of(record)))
     sieve.keep_first(lambda record: record.key)
     return sieve.records, sieve.left_out
