@@ -1,15 +1,19 @@
-"""Files as people save them, damaged files, limits, and the hub."""
+"""Files as people save them, damaged files, limits, and CSV."""
 
+import csv
 import gzip
+import io
 import json
 import subprocess
 import sys
 from pathlib import Path
 
-import huggingface_hub
+import numpy as np
 import pyarrow
 import pyarrow.parquet
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from audit_jax.errors import InputError
 from audit_jax.formats import limits, read_records, read_traces
@@ -45,14 +49,17 @@ SAVED = {
     "booleans": lambda records: with_bits(records, bool),
     "integers": lambda records: with_bits(records, int),
     "parquet": parquet,
+    "gzip": lambda records: gzip.compress(lines(records[:1])) + gzip.compress(lines(records[1:])),
+    "gzip array": lambda records: gzip.compress(json.dumps(records).encode()),
+    "gzip parquet": lambda records: gzip.compress(parquet(records)),
 }
 
 
 @pytest.fixture
 def save(tmp_path):
-    def save(data):
-        (tmp_path / "f").write_bytes(data)
-        return tmp_path / "f"
+    def save(data, name="f"):
+        (tmp_path / name).write_bytes(data)
+        return tmp_path / name
 
     return save
 
@@ -102,7 +109,9 @@ BAD = {
     "latin-1": (LINE + '{"a": "café"}\n'.encode("latin-1"), "f, line 2: not UTF-8"),
     "latin-1 array": ('[\n\n{"a": "café"}]'.encode("latin-1"), "f, line 3: not UTF-8"),
     "utf-16": (LINE.decode().encode("utf-16"), "f, line 1: not UTF-8"),
-    "gzip": (gzip.compress(LINE), "f, line 1: .* unpack"),
+    "cut gzip": (gzip.compress(LINE)[:-4], "f: the gzip file is cut off"),
+    "damaged gzip": (gzip.compress(LINE)[:-8] + bytes(8), "f: the gzip file is cut off or damaged"),
+    "zip": (b"PK\x03\x04\x14\x00\xff", "f, line 1: .* unpack"),
     "long number": (b'{"a": ' + b"9" * 5000 + b"}", "f, line 1: a number has thousands of digits"),
     "deep": (b'{"a": ' + b"[" * 100 + b"]" * 100 + b"}", "f, line 1: .* 100 levels"),
     "very deep": (b'{"a": ' + b"[" * 100_000, "f, line 1: .* 100 levels"),
@@ -153,47 +162,74 @@ def test_parquet_is_measured_unpacked(save, monkeypatch):
         list(read_records(save(parquet([{"a": "x" * 1000}] * 1000))))
 
 
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    """Stands in for the hub's client, and records what is downloaded."""
-    files = {"data/test-1.parquet": "b", "data/test-0.parquet": "a", "data/train-0.parquet": "c", "load.py": ""}
-    fetched = []
-
-    def list_repo_files(repo, *, repo_type, revision):
-        if (repo, repo_type) != ("owner/name", "dataset"):
-            raise ConnectionError("no such data set")
-        return list(files)
-
-    def hf_hub_download(repo, name, *, repo_type, revision):
-        fetched.append((name, revision))
-        (tmp_path / files[name]).write_bytes(parquet([{"prompt": files[name], "completions": ["s"], "labels": [True]}]))
-        return str(tmp_path / files[name])
-
-    monkeypatch.setattr(huggingface_hub, "list_repo_files", list_repo_files)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", hf_hub_download)
-    return fetched
+@pytest.mark.parametrize(("name", "data"), [("f", LINE * 100), ("f", b"[\n" + b" " * 3000), ("f.csv", b"a,b\n" * 800)])
+def test_gzip_is_measured_unpacked(save, monkeypatch, name, data):
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 1000)
+    with pytest.raises(InputError, match="over the limit of 1,000 bytes"):
+        list(read_records(save(gzip.compress(data), name)))
 
 
-def test_a_hub_glob_fetches_only_its_shards_and_numbers_them_as_one(hub):
-    traces = read_traces("hf://datasets/owner/name@v1/data/test-*.parquet")
-    assert [(trace.id, trace.prompt, trace.origin) for trace in traces] == [
-        ("0", "a", "data/test-0.parquet, row 1"),
-        ("1", "b", "data/test-1.parquet, row 1"),
-    ]
-    assert hub == [("data/test-0.parquet", "v1"), ("data/test-1.parquet", "v1")]
+def table(records, spell=json.dumps, **dialect):
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(key for record in records for key in record)), **dialect)
+    writer.writeheader()
+    for record in records:
+        writer.writerow({key: spell(v) if isinstance(v, list | dict) else v for key, v in record.items()})
+    return text.getvalue().encode()
+
+
+TABLES = {
+    "json.csv": table,
+    "pandas.csv": lambda records: table([{"": at} | record for at, record in enumerate(records)], repr),
+    "excel.CSV": lambda records: b"\xef\xbb\xbf" + table(records, delimiter=";") + b";;\r\n",
+    "tabs.tsv.gz": lambda records: gzip.compress(table(records, delimiter="\t")),
+    "misnamed.csv": lines,
+}
+
+
+@pytest.mark.parametrize("how", TABLES)
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_sample_reads_the_same_as_csv(save, name, how):
+    records = [record for _, record in read_records(DATA / name)]
+    assert read_traces(save(TABLES[how](records), how)) == read_traces(DATA / name)
+
+
+AWKWARD = st.text("ab'\"\\,;[]{} \n\r\t1к", min_size=1, max_size=12).filter(str.strip)
+PROMPTS = AWKWARD | st.sampled_from(["42", "true", "null", "[1, 2]", "[]", '{"a": 1}'])
+
+
+@settings(max_examples=100, derandomize=True, database=None, deadline=None)
+@given(
+    PROMPTS, st.lists(AWKWARD, min_size=1, max_size=9), st.sampled_from([json.dumps, repr, lambda v: str(np.array(v))])
+)
+def test_any_text_survives_csv_as_json_python_or_numpy_spells_its_lists(tmp_path_factory, prompt, steps, spell):
+    record = {"id": "007", "prompt": prompt, "steps": steps, "labels": [at % 2 == 0 for at in range(len(steps))]}
+    (path := tmp_path_factory.mktemp("csv") / "t.csv").write_bytes(table([record], spell))
+    [trace] = read_traces(path)
+    assert {field: getattr(trace, field) for field in record} == record
+
+
+def test_a_csv_cell_may_be_long_or_hold_messages(save):
+    chat = [{"role": "system", "content": "s"}, {"role": "user", "content": "p"}]
+    [trace] = read_traces(save(table([{"prompt": chat, "steps": ["a" * 200_000], "outcome": "TRUE"}], repr), "t.csv"))
+    assert (trace.system, trace.prompt, len(trace.steps[0]), trace.outcome) == ("s", "p", 200_000, 1)
 
 
 @pytest.mark.parametrize(
-    ("address", "message"),
+    ("data", "message"),
     [
-        ("owner/name", "names no file"),
-        ("owner/name/*.json", "matches no file. The data set holds: data/test-1.parquet"),
-        ("owner/other/a.json", "could not be fetched: no such data set"),
+        (b"\nprompt,steps\n\"p\nq\",['a']\np,q,['a']\n", "line 5: 3 cells, but the header has 2"),
+        (b"prompt,steps\np,\"['a'", "line 2: not valid CSV"),
+        (b"prompt,steps,steps\n", "line 1: the column 'steps' is given twice"),
+        (b"prompt,steps\np,one step\n", "line 2: steps is one string"),
+        (b"prompt,steps\np,['a' ... 'z']\n", "line 2: step 2 is Ellipsis"),
+        (b"prompt,steps\np,[str(1)]\n", "line 2: steps is one string"),
+        (b"prompt,steps\ncaf\xe9,['a']\n", "line 2: not UTF-8"),
     ],
 )
-def test_a_wrong_hub_address_is_explained(hub, address, message):
-    with pytest.raises(InputError, match=message):
-        read_traces(f"hf://datasets/{address}")
+def test_a_bad_csv_row_is_refused_with_its_line(save, data, message):
+    with pytest.raises(InputError, match=f"t.csv, {message}"):
+        read_traces(save(data, "t.csv"))
 
 
 def test_reading_json_loads_no_heavy_library():

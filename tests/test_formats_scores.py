@@ -1,5 +1,6 @@
 """Score files, and writing what is read."""
 
+import hashlib
 import json
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from audit_jax import known
 from audit_jax.errors import InputError
 from audit_jax.formats import read_records, read_scores, read_traces, write_scores, write_traces
 from audit_jax.records import Trace
@@ -83,7 +85,12 @@ def test_a_missing_line_names_the_trace_and_the_score_file(read):
 def test_written_scores_are_named_and_carry_extra_fields(tmp_path):
     scores = {"m": [None, np.array([0.5, 2], np.float32), np.array([1])]}
     write_scores(tmp_path / "s", TRACES, scores, [{"first": np.int64(n)} for n in range(3)])
-    assert list(read_records(tmp_path / "s"))[1][1] == {"id": "1", "scores": {"m": [0.5, 2.0]}, "first": 1}
+    assert list(read_records(tmp_path / "s"))[1][1] == {
+        "id": "1",
+        "scores": {"m": [0.5, 2.0]},
+        "first": 1,
+        "text_check": hashlib.sha256(b'[[null, [], "q"], ["a", "b"]]').hexdigest()[:32],  # Stored files depend on this.
+    }
     assert plain(read_scores(tmp_path / "s", TRACES)) == {"m": [None, [0.5, 2], [1]]}
 
 
@@ -107,6 +114,73 @@ def test_traces_without_ids_still_find_their_scores_once_written(tmp_path):
     write_traces(tmp_path / "t", traces)
     write_scores(tmp_path / "s", traces, {"m": [np.array([1.0]), np.array([2.0])]})
     assert plain(read_scores(tmp_path / "s", read_traces(tmp_path / "t"))) == {"m": [[1], [2]]}
+
+
+def test_scores_in_one_column_are_read_and_written_flat(read, tmp_path):
+    assert read({"id": "1", "scores": [[0.25], [1]]}, {"id": 2.0, "scores": [[3]]}) == {
+        "external": [None, [0.25, 1], [3]]
+    }
+    write_scores(tmp_path / "s", TRACES, {"m": [None, np.array([[0.25], [1]]), np.array([[3]])]})
+    assert [record["scores"]["m"] for _, record in read_records(tmp_path / "s")] == [None, [0.25, 1], [3]]
+
+
+@pytest.mark.parametrize(
+    ("scores", "cause"),
+    [
+        ([[0.1, 0.9], [0.8, 0.2]], "each step has 2 scores. Choose one column"),
+        ([[0.1, 0.9]], "2 steps but 1 scores"),
+        ([[0.1], [0.8, 0.2]], r"the score of step 2 is \[0.8, 0.2\]"),
+    ],
+)
+def test_no_column_of_scores_is_chosen_for_the_user(read, scores, cause):
+    with pytest.raises(InputError, match=f"s.jsonl, line 1: .*{cause}"):
+        read({"id": "1", "scores": scores})
+
+
+def test_scores_are_read_from_csv_and_an_id_stays_text(tmp_path):
+    (tmp_path / "s.csv").write_text('id,scores,fitted_on\n007,"[0.5, -1e-3]",False\n1.0,[0.25 1.  ],\n')
+    traces = [Trace("p", ["a", "b"], id="1.0"), Trace("q", ["a", "b"], id="007")]
+    assert plain(read_scores(tmp_path / "s.csv", traces)) == {"external": [[0.25, 1], [0.5, -0.001]]}
+
+
+def test_a_line_that_was_fitted_on_gives_scores_that_know_it(tmp_path):
+    scores = {name: [np.ones(len(trace.steps)) for trace in TRACES] for name in "ab"}
+    write_scores(tmp_path / "s", TRACES, scores, [{}, {"fitted_on": False}, {"fitted_on": True}])
+    first = read_scores(tmp_path / "s", TRACES)
+    write_scores(tmp_path / "again", TRACES, first)
+    for own in (*first.values(), *read_scores(tmp_path / "again", TRACES).values()):
+        assert [known.source_of(row).fitted_on for row in own] == [set(), set(), {TRACES[2].problem}]
+
+
+def test_cross_fitted_scores_are_not_marked_and_a_mark_must_be_a_truth_value(read, tmp_path):
+    source = known.Source(fitted_on={TRACES[2].problem}, held_out=np.array([True]))
+    write_scores(tmp_path / "s", TRACES[2:], {"m": [known.known(np.ones(1), source)]})
+    assert "fitted_on" not in (tmp_path / "s").read_text()
+    with pytest.raises(InputError, match="line 1: 'fitted_on' is 'yes'"):
+        read({"id": "2", "scores": [1], "fitted_on": "yes"})
+
+
+@settings(max_examples=25, derandomize=True, database=None, deadline=None)
+@given(st.permutations(range(4)))
+def test_written_scores_never_go_to_records_that_have_moved(tmp_path_factory, order):
+    folder = tmp_path_factory.mktemp("moved")
+    traces = [Trace("p", ["a"]), Trace("p", ["b"]), Trace("q", ["a"]), Trace("p", ["a"], system="s")]
+    write_scores(folder / "s", traces, {"m": [np.array([place]) for place in range(4)]})
+    write_traces(folder / "t", [traces[place] for place in order])
+    if order == [0, 1, 2, 3]:
+        assert plain(read_scores(folder / "s", read_traces(folder / "t"))) == {"m": [[0], [1], [2], [3]]}
+    else:
+        with pytest.raises(InputError, match="made for another text"):
+            read_scores(folder / "s", read_traces(folder / "t"))
+
+
+def test_a_line_that_repeats_another_traces_text_is_refused(read):
+    other = {"id": "1", "scores": [1, 2]}
+    own = {"id": "2", "scores": [3], "prompt": "<user>r</user>", "steps": ["a<tag>"]}
+    assert read(other, own) == {"external": [None, [1, 2], [3]]}
+    for field, text in (("problem", "p"), ("completions", ["a", "b"])):
+        with pytest.raises(InputError, match=f"line 2: by its '{field}', this line was made for another text"):
+            read(other, own | {field: text})
 
 
 TEXT = st.text(st.characters(exclude_categories=["Cs"]), min_size=1, max_size=8).filter(str.strip)

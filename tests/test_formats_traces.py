@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from audit_jax.alternatives import solutions_of
 from audit_jax.errors import InputError
 from audit_jax.formats import FORMATS, read_records, read_traces
 from audit_jax.pool import Pool
@@ -133,10 +134,19 @@ def test_prm800k_gives_phase_1s_rated_alternatives_and_phase_2s_own_solution():
         ("0", "9 + 2 = 11.", [1, 1], 1),
         ("0-0-1", "Half of 18 is 8.", [0], None),
         ("0-0-2", "Let me think.", [1], None),
-        ("0-1-0", "9 + 2 = 12.", [1, 0], None),
+        ("0-1-0", "9 + 2 = 12.", [None, 0], None),
         ("1", "The answer is 18.", [1, 1, 0, None], 0),
     ]
     assert traces[4].steps[2] == "24 - 5 = 18 rolls are left."
+
+
+@pytest.mark.parametrize("repeated", [False, True])
+def test_a_shared_step_is_labelled_once_and_each_alternative_finds_its_own_solution(read, repeated):
+    first, second = step([rated("a", 1), rated("x", -1)], 0), step([rated("b", 1), rated("y", -1), rated("z", 0)], 0)
+    record = prm(first, second) | {"is_quality_control_question": repeated}
+    traces = read(record | {"id": "r-1-2"}, record | {"id": "q"})
+    assert [trace.labels for trace in traces] == [[1, 1], [0], [None, 0], [None, 1]] * 2
+    assert solutions_of(traces) == {1: 0, 2: 0, 3: 0, 5: 4, 6: 4, 7: 4}
 
 
 @pytest.mark.parametrize(
@@ -192,7 +202,7 @@ def test_records_that_hold_no_trace_are_counted_in_a_warning(read):
         ({"input": "p Step 1: a ки b ки", "label": "p Step 1: a + b"}, "'label' stops matching 'input' at step 2"),
         ({"input": "p Step 1: a ки", "label": "p Step 1: a + b -"}, "'label' stops matching"),
         (shepherd("p Step 1: a {}", "?"), "'label' stops matching 'input' at step 1"),
-        (shepherd("p Step 1: a {}\n {}", "+-"), "step 2 is empty"),
+        (shepherd("p Step 1: a {}\n {}", "+-"), "a step is empty"),
         (shepherd("p? q? a {}", "+"), "neither 'Step 1:' nor"),
     ],
 )
@@ -243,6 +253,8 @@ def test_published_prm800k_phase_1():
     chosen, written = 1873 - 270, 257 - 3  # three written steps stand beside a chosen one
     assert len(list(read_records(path))) == 106 == len(paths) + 3
     assert label_counts(paths) == {1: chosen + written - 3, 0: 3}  # three were later corrected to -1
+    assert label_counts(traces)[0] + label_counts(traces)[1] == 5336
+    assert len(solutions_of(traces)) == ends.total()
     assert ends == {0: 1970, 1: 2245 + 867 - chosen}
     assert Counter(trace.outcome for trace in paths) == {1: 90, None: 16 - 3}
 

@@ -1,36 +1,46 @@
-"""Records out of JSON Lines, a JSON array or Parquet, from a file or the hub; and lines back to a file."""
+"""Records out of JSON Lines, a JSON array, Parquet or CSV, packed or not; and lines back to a file."""
 
+import codecs
+import gzip
 import os
+import re
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from audit_jax.errors import InputError
-from audit_jax.formats import hub, json_text, limits, parquet
+from audit_jax.formats import csv_text, json_text, limits, parquet
+from audit_jax.formats.paths import File, files_of
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_CSV_NAME = re.compile(r"\.[ct]sv(\.gz)?$", re.IGNORECASE)
 
 
 def read_records(path: str | os.PathLike[str]) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each record with its origin, such as "traces.jsonl, line 41" or "traces.parquet, row 41".
 
     Args:
-        path: a file, or `hf://datasets/OWNER/NAME/FILE`, where FILE may be a glob. The content tells the container.
+        path: a file, a folder or a glob, on disk or under `hf://datasets/OWNER/NAME/`.
 
     Raises:
         InputError: during iteration, if a file can't be read, is malformed, is past a limit or holds no records.
     """
-    address = os.fspath(path)
-    if not address:
-        raise InputError("The path is empty. Give the path of a file.")
-    local = Path(os.path.expanduser(address))
+    for _, origin, record in records_in(files_of(path)):
+        yield origin, record
+
+
+def records_in(files: Iterable[File]) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Each record, after its file's name and its origin."""
     count = 0
-    for name, file in hub.download(address) if address.startswith(hub.SCHEME) else [(local.name, local)]:
+    for name, file in files:
         before = count
         for origin, record in _read_file(file, name):
             count += 1
             limits.require_record_count(count, origin)
             if not isinstance(record, dict):
                 raise InputError(f"{origin}: the record is {record!r:.40}. Each must be an object with named fields.")
-            yield origin, record
+            yield name, origin, record
         if count == before:
             raise InputError(f"{name} is empty: it holds no records. Give at least one.")
 
@@ -44,14 +54,21 @@ def write_lines(path: str | os.PathLike[str], lines: Iterable[str]) -> None:
 
 
 def _read_file(path: Path, name: str) -> Iterator[tuple[str, Any]]:
+    """The content tells the container. CSV alone has no mark of its own, and needs its name too."""
     try:
-        with path.open("rb") as file:
-            limits.require_file_size(os.fstat(file.fileno()).st_size, name)
-            container = parquet if file.peek().startswith(parquet.MAGIC) else json_text
-            yield from container.read(file, name)
+        with path.open("rb") as stored:
+            limits.require_file_size(os.fstat(stored.fileno()).st_size, name)
+            file: Any = gzip.GzipFile(fileobj=stored) if stored.peek().startswith(_GZIP_MAGIC) else stored
+            start = file.peek(64).removeprefix(codecs.BOM_UTF8).lstrip()
+            if start.startswith(parquet.MAGIC):
+                yield from parquet.read(file, name)
+            elif _CSV_NAME.search(name) and not start.startswith((b"{", b"[")):
+                yield from csv_text.read(file, name)
+            else:
+                yield from json_text.read(file, name)
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the path.") from None
-    except IsADirectoryError:
-        raise InputError(f"{path} is a folder. Give one file in it.") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{name}: the gzip file is cut off or damaged ({error!s:.200}). Copy it again.") from None
     except OSError as error:
         raise InputError(f"{path} can't be read: {error.strerror or error}.") from None

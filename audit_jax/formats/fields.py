@@ -11,11 +11,17 @@ Record = dict[str, Any]
 T = TypeVar("T")
 
 _KINDS = {str: "text", list: "a list", dict: "an object"}
-_LABELS = ("label", "labels", "steplabels", "ratings", "stepratings")
-_OUTCOMES = ("outcome", "correct", "iscorrect", "answercorrect", "finalanswercorrect")
-_SYNONYMS = {"labels": _LABELS, "label": _LABELS, "outcome": _OUTCOMES, "final_answer_correct": _OUTCOMES}
-# Ordinary extra fields, such as "idx" and "rendered", lie within a letter of these.
-_CASE_ONLY = ("id", "kind", "renderer", "edit", "original")
+# Other names for a field, in lower case and without separators.
+_SYNONYMS = {
+    "labels": "(step|process|hard|soft|gold|human)?labels?|(step)?ratings|firsterror|(first|earliest)?"
+    "(error|mistake|wrong|incorrect|invalid)(steps?(idx|index|indices)?|idx|index|indices|positions?|locations?)",
+    "outcome": "(is|answer|finalanswer)?correct",
+    "split": "(data|dataset)split|splitname",
+    "system": "sys(tem)?(prompt|message|msg|instruction|content|text)s?|systems?|sytem|sysem|systme|sistem",
+    "history": "(chat|conversation|dialog|dialogue|message)?history",
+}
+# Ordinary extra fields, such as "idx", "rendered", "stem" and "story", lie within a letter or two of these.
+_NO_MISSPELLINGS = ("id", "kind", "renderer", "edit", "original", "system", "history", "subset")
 
 
 class Unusable(Exception):
@@ -33,24 +39,34 @@ def whole(value: Any) -> int | None:
     return int(value) if type(value) is int or (type(value) is float and value.is_integer()) else None
 
 
+def require_steps(steps: Any) -> None:
+    """A blank step has no text to score, and dropping it alone would shift the places of labels and scores."""
+    if isinstance(steps, list | tuple):
+        if not steps:
+            raise Unusable("there are no steps")
+        for step in steps:
+            if isinstance(step, str) and (not step or step.isspace()):
+                raise Unusable("a step is empty")
+
+
 def require_no_near_miss(record: Record, known: tuple[str, ...], origin: str) -> None:
     """Refuses an extra field that looks meant as a known one which the record lacks: ignoring it would lose data."""
-    for key, field in _near_misses(tuple(record), known):
-        if record[key] is not None and record.get(field) is None:
-            raise InputError(
-                f"{origin}: there is {key!r:.40} but no {field!r}. "
-                f"Rename it to {field!r}, or to something unlike it if it is to be ignored."
-            )
-
-
-@functools.lru_cache(maxsize=256)
-def _near_misses(keys: tuple[str, ...], known: tuple[str, ...]) -> list[tuple[str, str]]:
-    return [(key, field) for key in keys if key not in known for field in known if _resembles(key, field)]
+    for key in record:
+        for field in () if key in known else resembled(key, known):
+            if record[key] is not None and record.get(field) is None:
+                raise InputError(
+                    f"{origin}: there is {key!r:.40} but no {field!r}. "
+                    f"Rename it to {field!r}, or to something unlike it if it is to be ignored."
+                )
 
 
 @functools.lru_cache(maxsize=4096)
-def _resembles(key: str, field: str) -> bool:
+def resembled(key: str, fields: tuple[str, ...]) -> list[str]:
+    """The fields for which `key` is another name or a misspelling."""
     letters = re.sub(r"[\W_]", "", key.lower())
-    if field in _CASE_ONLY:
-        return letters == field
-    return letters in _SYNONYMS.get(field, ()) or bool(difflib.get_close_matches(letters, [field], cutoff=0.8))
+    return [
+        field
+        for field in fields
+        if re.fullmatch(_SYNONYMS.get(field, field), letters)
+        or (field not in _NO_MISSPELLINGS and difflib.get_close_matches(letters, [field], cutoff=0.8))
+    ]

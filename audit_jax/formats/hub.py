@@ -1,34 +1,57 @@
 """Files of a data set on the Hugging Face hub. Only the named files are fetched, and none is ever run."""
 
+import glob
 import re
 from pathlib import Path
+from typing import Any
 
 from audit_jax.errors import InputError
 
 SCHEME = "hf://"
-_ADDRESS = re.compile(r"hf://datasets/(?P<repo>[^/@]+/[^/@]+)(?:@(?P<revision>[^/]+))?/(?P<files>.*[^/])")
+_ADDRESS = re.compile(r"hf://datasets/[^/]+/[^/]+/[^/]")
 
 
-def download(address: str) -> list[tuple[str, Path]]:
-    """The name in the data set and the local path of each file that matches, in order of name."""
-    match = _ADDRESS.fullmatch(address)
-    if match is None:
-        raise InputError(f"{address} names no file. Write hf://datasets/OWNER/NAME/FILE, where FILE may hold a *.")
+def download(address: str, data_file: re.Pattern[str]) -> list[tuple[str, Path]]:
+    """The name in the data set and the local path of each file that matches, in order of name.
 
+    Globs and revisions mean what they do to the hub's own library. Of a folder, the names that fit `data_file` match.
+    """
     import huggingface_hub
-    from huggingface_hub.utils import filter_repo_objects  # pyright: ignore[reportPrivateImportUsage]
 
-    repo, revision, pattern = match.group("repo", "revision", "files")
+    if not _ADDRESS.match(address):
+        raise _no_file_named(address)
     try:
-        # The hub's own listing, not the cache's: a cache that holds only some shards must not pass for the whole.
-        listed = huggingface_hub.list_repo_files(repo, repo_type="dataset", revision=revision)
-        names = sorted(filter_repo_objects(listed, allow_patterns=pattern))
-        paths = [huggingface_hub.hf_hub_download(repo, name, repo_type="dataset", revision=revision) for name in names]
+        # A fresh listing from the hub: a cache that holds only some shards must not pass for the whole.
+        hub: Any = huggingface_hub.HfFileSystem(skip_instance_cache=True)
+        place = hub.resolve_path(address)
+        names = _matches(hub, place, address, data_file)
+        paths = [
+            huggingface_hub.hf_hub_download(place.repo_id, name, repo_type="dataset", revision=place.revision)
+            for name in names
+        ]
+    except InputError:
+        raise
     except Exception as error:  # The hub's client raises its HTTP library's errors, which share no base with its own.
         raise InputError(
             f"{address} could not be fetched: {' '.join(str(error).split()):.300} "
             "Check the name, the connection and your login, or download the file and give its path."
         ) from error
-    if not names:
-        raise InputError(f"{address} matches no file. The data set holds: {', '.join(listed):.300}")
     return [(name, Path(path)) for name, path in zip(names, paths, strict=True)]
+
+
+def _matches(hub: Any, place: Any, address: str, data_file: re.Pattern[str]) -> list[str]:
+    if not place.path_in_repo:
+        raise _no_file_named(address)
+    top = place.unresolve().removesuffix(place.path_in_repo)
+    found = hub.glob(address, detail=True)
+    files = [file for file, entry in found.items() if entry["type"] == "file"]
+    if found and not files and not glob.has_magic(place.path_in_repo):
+        files = [file for file in hub.find(address) if data_file.search(file)]
+    if not files:
+        held = ", ".join(entry.removeprefix(top) for entry in hub.ls(top, detail=False))
+        raise InputError(f"{address} matches no file. Only ** crosses folders. The data set's top holds: {held:.300}")
+    return sorted(file.removeprefix(top) for file in files)
+
+
+def _no_file_named(address: str) -> InputError:
+    return InputError(f"{address} names no file. Write hf://datasets/OWNER/NAME/FILE, where FILE may hold a *.")

@@ -8,23 +8,28 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from audit_jax.errors import InputError
-from audit_jax.formats import limits
+from audit_jax.formats import limits, lines
 
 _NOT_SPACE = re.compile(r"[^ \t\r\n]")
 _LAST_TOKEN = re.compile(r"[\w.+\\-]{0,12}\s*\Z")
-_CUT_OFF = "the file is cut off. Copy or write it again."
 
 
 def read(file: BinaryIO, name: str) -> Iterator[tuple[str, Any]]:
     """Streams JSON Lines. If the first thing in the file is a bracket, reads the whole as one array."""
     first = True
-    for line, data in enumerate(iter(lambda: file.readline(limits.MAX_RECORD_BYTES + 1), b""), 1):
+    for line, data in lines.numbered(file, name):
         if first and data.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"["):
-            yield from _array(_decode(data + file.read(), name, line), name, line)
+            whole = bytearray(data)
+            while piece := file.read(2**24):
+                whole += piece
+                limits.require_file_size(len(whole), name)
+            text = lines.decode(whole, name, line)
+            del whole
+            yield from _array(text, name, line)
             return
         origin = f"{name}, line {line}"
         limits.require_record_size(len(data), origin)
-        text = _decode(data, name, line)
+        text = lines.decode(data, name, line)
         if not text or text.isspace():
             continue
         first = False
@@ -51,7 +56,7 @@ def _array(text: str, name: str, line: int) -> Iterator[tuple[str, Any]]:
         yield f"{name}, line {start}", record
         position = _skip_space(text, end)
         if position == len(text):
-            raise InputError(f"{name}, line {line_at(end)}: the array is never closed, so {_CUT_OFF}")
+            raise InputError(f"{name}, line {line_at(end)}: the array is never closed, so {lines.CUT_OFF}")
         if text[position] not in ",]":
             raise InputError(f"{name}, line {line_at(position)}: not valid JSON. Put a comma between records.")
         if more := text[position] == ",":
@@ -86,19 +91,8 @@ def _syntax_error(error: json.JSONDecodeError, start: int, name: str, line: int,
         cause = f"{error.msg.removesuffix(' at')}, found {text[position : position + 30].strip()!r}"
         return InputError(f"{name}, line {line}: not valid JSON at column {error.colno}: {cause}. Correct it.")
     if whole_file or not text.endswith("\n"):
-        return InputError(f"{name}, line {line}: the record does not end, so {_CUT_OFF}")
+        return InputError(f"{name}, line {line}: the record does not end, so {lines.CUT_OFF}")
     return InputError(f"{name}, line {line}: the record is cut off. Give one whole object per line, or one JSON array.")
-
-
-def _decode(data: bytes, name: str, line: int) -> str:
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line += error.object.count(b"\n", 0, error.start)
-        origin = f"{name}, line {line}"
-        if error.reason == "unexpected end of data":
-            raise InputError(f"{origin}: the last character is incomplete, so {_CUT_OFF}") from None
-        raise InputError(f"{origin}: not UTF-8 text. Save the file as UTF-8, or unpack it if it is packed.") from None
 
 
 def _skip_space(text: str, position: int) -> int:

@@ -1,34 +1,51 @@
-"""Math-Shepherd: in `input` each step ends in a tag, and `label` is the same text with + or - for each tag."""
+"""Math-Shepherd: in `input` each step ends in a tag, and `label` is the same text with + or - for each tag.
+
+Some copies give `label` as the list of those signs.
+"""
 
 import re
+from typing import Any
 
 from audit_jax.errors import InputError
-from audit_jax.formats.fields import Record, Unusable, typed
+from audit_jax.formats.fields import Record, Unusable, require_steps, typed
+from audit_jax.formats.labels import SIGNS, of_signs
+from audit_jax.formats.mapping import COMMON, Format
 from audit_jax.records import Trace
 
-REQUIRED = ("input", "label")
-OPTIONAL = ()
-
 TAG = "ки"
-_SIGNS = {"+": 1, "-": 0}
 _FIRST_STEP = re.compile(r"[Ss]tep 1:")
 
 
-def convert(record: Record, id: str, origin: str) -> list[Trace]:
-    text, signed = (typed(record[key], str, repr(key), origin).rstrip() for key in REQUIRED)
-    pieces, labels = _align(text, signed, origin)
+def _convert(fields: Record, record: Record, origin: str) -> list[Trace]:
+    text, signs = typed(fields.pop("prompt", None), str, "'input'", origin).rstrip(), fields.pop("labels", None)
+    if TAG not in text:
+        raise InputError(f"{origin}: 'input' has no step tag. End each step with {TAG}.")
+    if isinstance(signs, list):
+        pieces, labels = _pair(text, signs, origin)
+    else:
+        pieces, labels = _align(text, typed(signs, str, "'label'", origin).rstrip(), origin)
     # A few published problems carry a tag of their own. Its sign belongs to no step.
     first, start = _first_step(pieces)
     prompt = "".join(pieces[:first]) + pieces[first][:start]
     steps = [piece.strip() for piece in [pieces[first][start:], *pieces[first + 1 :]]]
-    return [Trace(prompt.strip(), steps, id=id, labels=labels[first:], kind="math_shepherd", origin=origin)]
+    require_steps(steps)
+    return [Trace(prompt.strip(), steps, labels=labels[first:], kind="math_shepherd", origin=origin, **fields)]
+
+
+FORMAT = Format({"prompt": "input", "labels": "label"}, ("prompt", "labels"), COMMON, _convert)
+
+
+def _pair(text: str, signs: list[Any], origin: str) -> tuple[list[str], list[int | None]]:
+    """The text before each tag, and its label from a list that has one for each tag."""
+    *pieces, rest = text.split(TAG)
+    if len(signs) != len(pieces):
+        raise InputError(f"{origin}: {len(pieces)} step tags but {len(signs)} labels. Give one label for each {TAG}.")
+    return ([*pieces, rest], [*of_signs(signs), None]) if rest else (pieces, of_signs(signs))
 
 
 def _align(text: str, signed: str, origin: str) -> tuple[list[str], list[int | None]]:
     """The text before each tag, and its label. Signs are found by position, as steps hold + and - of their own."""
     *tagged, rest = text.split(TAG)
-    if not tagged:
-        raise InputError(f"{origin}: 'input' has no step tag. End each step with {TAG}.")
     pieces: list[str] = []
     labels: list[int | None] = []
     held = ""
@@ -41,7 +58,7 @@ def _align(text: str, signed: str, origin: str) -> tuple[list[str], list[int | N
             held += piece + TAG
             position += len(TAG)
             continue
-        if (label := _SIGNS.get(signed[position : position + 1])) is None:
+        if (label := SIGNS.get(signed[position : position + 1])) is None:
             raise _mismatch(origin, len(labels))
         pieces.append(held + piece)
         labels.append(label)

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from audit_jax.alternatives import ALTERNATIVE, QUALITY_CONTROL, alternative_id
 from audit_jax.errors import InputError
-from audit_jax.formats.fields import Record, Unusable, typed, whole
+from audit_jax.formats.fields import Record, Unusable, require_steps, typed, whole
+from audit_jax.formats.mapping import COMMON, Format
 from audit_jax.records import Trace
-
-REQUIRED = ("question", "label")
-OPTIONAL = ()
 
 # A rating of 0 marks a step that is correct but makes no progress.
 _LABELS = {1: 1, 0: 1, -1: 0}
@@ -26,19 +25,22 @@ class Step(NamedTuple):
     taken: Candidate | None  # what the labeller went on from: one of the candidates, or their own words
 
 
-def convert(record: Record, id: str, origin: str) -> Iterator[Trace]:
-    question, label = (typed(record[key], dict, repr(key), origin) for key in REQUIRED)
-    problem = typed(question.get("problem"), str, "'question.problem'", origin)
+def _convert(fields: Record, record: Record, origin: str) -> Iterator[Trace]:
+    question = typed(fields.pop("prompt", None), dict, "'question'", origin)
+    label = typed(fields.pop("labels", None), dict, "'label'", origin)
+    problem: Any = question.get("problem")
+    id, given = fields.pop("id"), fields.pop("outcome", None)
     steps = [_step(step, origin) for step in typed(label.get("steps"), list, "'label.steps'", origin)]
     repeated = record.get("is_quality_control_question") or record.get("is_initial_screening_question")
-    kind = "prm800k_quality_control" if repeated else None
+    kind = QUALITY_CONTROL if repeated else None
 
     def trace(path: list[Candidate], id: str, outcome: int | None, kind: str | None) -> Trace:
         texts, labels = zip(*path, strict=True)
-        return Trace(problem, texts, id=id, labels=labels, outcome=outcome, kind=kind, origin=origin)
+        require_steps(texts)
+        return Trace(problem, texts, id=id, labels=labels, outcome=outcome, kind=kind, origin=origin, **fields)
 
     if question.get("pre_generated_steps") or record.get("generation") is not None:
-        yield trace(_rated_solution(question, steps, origin), id, _outcome(question), kind)
+        yield trace(_rated_solution(question, steps, origin), id, _outcome(question) if given is None else given, kind)
         return
 
     if any(step.taken is None for step in steps[:-1]):
@@ -46,7 +48,7 @@ def convert(record: Record, id: str, origin: str) -> Iterator[Trace]:
     path = [step.taken for step in steps if step.taken is not None]
     if path:
         solved = label.get("finish_reason") == "solution" and len(path) == len(steps)
-        yield trace(path, id, 1 if solved else None, kind)
+        yield trace(path, id, 1 if solved and given is None else given, kind)
     alternatives = [
         (position, index, candidate)
         for position, step in enumerate(steps)
@@ -55,8 +57,12 @@ def convert(record: Record, id: str, origin: str) -> Iterator[Trace]:
     ]
     if not path and not alternatives:
         raise Unusable("no step was chosen or rated")
+    shared = [Candidate(step.text, None) for step in path]  # Their labels count once, in the labeller's own trace.
     for position, index, candidate in alternatives:
-        yield trace([*path[:position], candidate], f"{id}-{position}-{index}", None, kind or "prm800k_alternative")
+        yield trace([*shared[:position], candidate], alternative_id(id, position, index), None, kind or ALTERNATIVE)
+
+
+FORMAT = Format({"prompt": "question", "labels": "label"}, ("prompt", "labels"), COMMON, _convert)
 
 
 def _rated_solution(question: Record, steps: list[Step], origin: str) -> list[Candidate]:

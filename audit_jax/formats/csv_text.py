@@ -1,0 +1,89 @@
+"""CSV with a header. A cell has no type, so it stays text until a reader that knows its field asks for its value."""
+
+import ast
+import contextlib
+import csv
+import itertools
+import json
+import re
+import warnings
+from collections.abc import Container, Iterator
+from typing import Any, BinaryIO
+
+from audit_jax.errors import InputError
+from audit_jax.formats import limits, lines
+
+_WORDS = {"true": True, "false": False, "null": None}
+_STARTS_A_VALUE = re.compile(r"[\[{\d-]")
+# A quoted text, a word or number, or a closing bracket; and the first character after it that is not a space.
+_ENTRY = re.compile(r"""(?:'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|[\w.+-]++|[\]}])(?=\s*+(.?))""", re.DOTALL)
+
+
+class Row(dict[str, Any]):
+    """A record whose values are the texts of its cells, or None for an empty one."""
+
+    def values_but(self, text: Container[str]) -> dict[str, Any]:
+        """The record with each cell's value, except in the columns that hold text."""
+        return {column: cell if cell is None or column in text else value_of(cell) for column, cell in self.items()}
+
+
+def read(file: BinaryIO, name: str) -> Iterator[tuple[str, Row]]:
+    """The header's commonest of comma, semicolon and tab divides the cells. A row's origin is its first line."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_RECORD_BYTES))
+    texts = _texts(file, name)
+    ahead = list(itertools.islice(texts, 1))
+    while ahead and not ahead[-1].strip() and (text := next(texts, None)) is not None:
+        ahead.append(text)
+    rows = csv.reader(itertools.chain(ahead, texts), delimiter=max(",;\t", key="".join(ahead[-1:]).count), strict=True)
+    header, start = None, 1
+    try:
+        for cells in rows:
+            origin, start = f"{name}, line {start}", rows.line_num + 1
+            if not any(cell.strip() for cell in cells):
+                continue
+            if header is None:
+                header = _header(cells, origin)
+            elif len(cells) != len(header):
+                raise InputError(
+                    f"{origin}: {len(cells)} cells, but the header has {len(header)}. "
+                    "Put the header first, and quote each cell that holds the separator."
+                )
+            else:
+                yield origin, Row((column, cell or None) for column, cell in zip(header, cells, strict=True) if column)
+    except csv.Error as error:
+        raise InputError(f"{name}, line {start}: not valid CSV ({error}). Correct it, or save it again.") from None
+
+
+def value_of(cell: str) -> Any:
+    """The list, object, number or truth value that JSON, Python or NumPy writes so; or else the cell itself."""
+    text = cell.strip()
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    if not _STARTS_A_VALUE.match(text):
+        return cell
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(text)
+    if text[0] in "[{":
+        # NumPy prints no commas, and Python would join its ['a' 'b'] into one text.
+        text = _ENTRY.sub(lambda entry: entry[0] if entry[1] in ",:]}" else entry[0] + ",", text)
+        with (
+            contextlib.suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError),
+            warnings.catch_warnings(action="error"),  # An unknown escape shows that Python did not write this.
+        ):
+            return ast.literal_eval(text)
+    return cell
+
+
+def _texts(file: BinaryIO, name: str) -> Iterator[str]:
+    for line, data in lines.numbered(file, name):
+        limits.require_record_size(len(data), f"{name}, line {line}")
+        yield lines.decode(data, name, line)
+
+
+def _header(cells: list[str], origin: str) -> list[str]:
+    """A column without a name, such as a data frame's index, is left out of the records."""
+    header = [cell.strip() for cell in cells]
+    named = [column for column in header if column]
+    if len(set(named)) < len(named):
+        raise InputError(f"{origin}: the column {max(named, key=named.count)!r:.40} is given twice. Keep one.")
+    return header
