@@ -183,6 +183,7 @@ TABLES = {
     "pandas.csv": lambda records: table([{"": at} | record for at, record in enumerate(records)], repr),
     "excel.CSV": lambda records: b"\xef\xbb\xbf" + table(records, delimiter=";") + b";;\r\n",
     "tabs.tsv.gz": lambda records: gzip.compress(table(records, delimiter="\t")),
+    "mac.csv": lambda records: table(records, lineterminator="\r", quoting=csv.QUOTE_ALL),
     "misnamed.csv": lines,
 }
 

@@ -163,7 +163,7 @@ def test_a_split_that_names_a_benchmark_is_a_subset(read, name):
 
 @pytest.mark.parametrize(
     "name",
-    ["tset", "trian", "vla", "trn", "tst", "training", "Test ", "train_sft", "mathTrain", "eval", "held-out", "2", 0],
+    ["tset", "trian", "vla", "trn", "tst", "training", "Test.", "train_sft", "mathTrain", "eval", "held-out", "2", 0],
 )
 def test_a_split_that_looks_like_train_val_or_test_is_no_subset(read, name):
     with pytest.raises(InputError, match=r"line 1: the split is .* Use train, val or test"):
@@ -174,7 +174,7 @@ def test_a_split_that_looks_like_train_val_or_test_is_no_subset(read, name):
 
 def test_splits_and_subsets_do_not_mix_in_one_column_but_either_column_may_hold_splits(read):
     with pytest.raises(InputError, match=r"line 2: the split is 'ood', but t\.jsonl, line 1 has train"):
-        read(TRL | {"split": "train"}, TRL | {"split": "ood"})
+        read(TRL | {"split": " Train "}, TRL | {"split": "ood"})
     assert [(trace.split, trace.subset) for trace in read(TRL | {"subset": "train"})] == [("train", None)]
 
 

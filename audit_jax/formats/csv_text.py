@@ -77,7 +77,8 @@ def value_of(cell: str) -> Any:
 def _texts(file: BinaryIO, name: str) -> Iterator[str]:
     for line, data in lines.numbered(file, name):
         limits.require_record_size(len(data), f"{name}, line {line}")
-        yield lines.decode(data, name, line)
+        for piece in data.splitlines(keepends=True):  # Old spreadsheets end a line with a carriage return alone.
+            yield lines.decode(piece, name, line)
 
 
 def _header(cells: list[str], origin: str) -> list[str]:

@@ -28,7 +28,8 @@ class Splits:
         self._first_split = self._first_subset = ""
 
     def settle(self, fields: Record, file: str, origin: str) -> None:
-        name = fields.get("split")
+        if isinstance(name := fields.get("split"), str):
+            name = fields["split"] = name.strip()
         if name is not None and split_named(name) is not None:
             self._first_split = self._first_split or origin
         elif name is not None:
