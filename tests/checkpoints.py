@@ -1,8 +1,11 @@
 """Small random checkpoints, written by Hugging Face's own code, and its states as the reference."""
 
 import functools
+import json
+import warnings
 
 import numpy as np
+import safetensors.numpy
 import tokenizers
 import torch
 import transformers
@@ -62,6 +65,35 @@ def write(folder, kind="qwen3", template=TEMPLATE, seed=0, headless=False, shard
     return folder
 
 
+def adapt(base, folder, vocabulary=None, loader=transformers.AutoModelForCausalLM, **settings):
+    """Saves a LoRA adapter on the checkpoint `base` into `folder`, and returns the model as training left it."""
+    import peft
+
+    torch.manual_seed(1)
+    model = loader.from_pretrained(base)
+    if vocabulary:
+        model.resize_token_embeddings(vocabulary, mean_resizing=False)
+    with warnings.catch_warnings(action="ignore"):
+        defaults = {"r": 4, "lora_alpha": 12, "target_modules": ["q_proj", "v_proj", "down_proj"]}
+        model = peft.get_peft_model(model, peft.LoraConfig(**(defaults | settings)))
+        with torch.no_grad():
+            for parameter in model.parameters():
+                if parameter.requires_grad:
+                    parameter += 0.1 * torch.randn_like(parameter)
+        model.save_pretrained(folder)
+    return model.eval()
+
+
+def edit_json(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def edit_tensors(path, changes):
+    """A change to None removes the tensor."""
+    tensors = safetensors.numpy.load_file(path) | changes
+    safetensors.numpy.save_file({name: tensor for name, tensor in tensors.items() if tensor is not None}, path)
+
+
 def tokenize(tokenizer, trace):
     """The ids and each step's span, by the documented rule."""
     turn = [{"role": "user", "content": trace.prompt}]
@@ -74,9 +106,9 @@ def tokenize(tokenizer, trace):
     return ids, spans
 
 
-def reference_states(name, traces, dtype=torch.float32, pooling="mean"):
-    """[layers + 1, steps, width], from each trace run alone."""
-    model = transformers.AutoModel.from_pretrained(name, dtype=dtype)
+def reference_states(name, traces, dtype=torch.float32, pooling="mean", model=None):
+    """[layers + 1, steps, width], from each trace run alone. With a `model`, `name` gives only the tokenizer."""
+    model = model or transformers.AutoModel.from_pretrained(name, dtype=dtype)
     tokenizer, pooled = transformers.AutoTokenizer.from_pretrained(name), []
     for trace in traces:
         ids, spans = tokenize(tokenizer, trace)

@@ -39,11 +39,11 @@ class Architecture:
         return self.width * (2 * (self.heads + self.kv_heads) * self.head_dim + 3 * self.hidden)
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path, **overrides: Any) -> Self:
         from transformers import AutoConfig
 
         try:
-            stated = json.loads(path.read_bytes())
+            stated = json.loads(path.read_bytes()) | overrides
             if stated.get("model_type") not in MODEL_TYPES:
                 raise ValueError(
                     f"the architecture {stated.get('model_type')!r} is not supported. "
@@ -69,6 +69,8 @@ class Architecture:
         rope, context = config["rope_parameters"], config["max_position_embeddings"]
         if rope["rope_type"] == "yarn":
             context = max(context, int(rope["original_max_position_embeddings"] * (rope["factor"] or 1)))
+        elif rope["rope_type"] == "linear":
+            context = max(context, int((rope.get("original_max_position_embeddings") or context) * rope["factor"]))
         return cls(
             vocabulary=config["vocab_size"],
             width=config["hidden_size"],

@@ -1,37 +1,64 @@
-"""A Hugging Face checkpoint's files. Its config, tokenizer and fingerprint open without loading its weights."""
+"""A Hugging Face checkpoint and its adapter. Its config, tokenizer and fingerprint open without loading its weights."""
 
 import dataclasses
 import functools
 import json
+import warnings
 from pathlib import Path
 
-import ml_dtypes  # noqa: F401  safetensors reads bfloat16 into numpy only after this import
-import safetensors
+import numpy as np
 
 from audit_jax import files
 from audit_jax.errors import InputError
+from audit_jax.model import adapter as lora
+from audit_jax.model import naming
 from audit_jax.model.architecture import Architecture
+from audit_jax.model.naming import EMBEDDING, HEAD
+from audit_jax.model.source import Source, Stored
 from audit_jax.model.tokenizer import Tokenizer
 
-_INDEX, _SINGLE = "model.safetensors.index.json", "model.safetensors"
-_TOKENS = ["tokenizer*", "*tokens*.json", "vocab.json", "merges.txt", "chat_template*", "additional_chat_templates/*"]
-_SMALL_FILES = ["config.json", "generation_config.json", _INDEX, *_TOKENS]
+_CONFIG, _INDEX, _SINGLE = "config.json", "model.safetensors.index.json", "model.safetensors"
+_PICKLES, _ADAPTER_WEIGHTS, _NESTED_ADAPTERS = "pytorch_model*.bin", "adapter_model.*", f"*/{lora.CONFIG}"
+_TOKENIZER = ["tokenizer*", "vocab.json", "merges.txt", "chat_template*"]
+_NEEDED = [_CONFIG, _INDEX, *_TOKENIZER, "*tokens*.json"]
+_OPTIONAL = ["generation_config.json", "additional_chat_templates/*", _NESTED_ADAPTERS]
 
 
 class Checkpoint:
-    """Opens a folder or, if there is none of that name, a hub model. Weights are downloaded when first needed."""
+    """Opens a folder or, if there is none of that name, a hub model. Weights are downloaded when first needed.
+
+    Args:
+        name: The folder or the hub name.
+        revision: A branch, tag or commit on the hub. The default is the main branch.
+        adapter: Whether to apply an adapter that is there. With False, only the full weights there are read.
+
+    Attributes:
+        commit: The commit on the hub, or None for a folder.
+        adapter: The LoRA adapter, or None.
+        base: Where the full weights lie. For an adapter that can be another folder or hub model.
+    """
 
     def __init__(self, name: str, revision: str = "", adapter: bool = True) -> None:
         if not name:
             raise InputError("No model is named. Give a Hugging Face hub name or a folder.")
-        local = Path(name).expanduser()
-        self._from_hub = not local.is_dir()
-        self.name = name if self._from_hub else str(local.resolve())
-        self.folder = _download(name, _SMALL_FILES, revision or None) if self._from_hub else local
-        self.commit = self.folder.name if self._from_hub else None
-        self.adapter = None
-        self.tokenizer_folder = self.folder
-        self.architecture = Architecture.read(self.folder / "config.json")
+        own = _open(name, revision, adapter)
+        self.name, self.folder, self.commit = own.name, own.folder, own.commit
+        self.adapter = lora.Adapter(own) if adapter and own.has(lora.CONFIG) else None
+        self._lacks_adapter = adapter and not self.adapter
+        if self._lacks_adapter and own.has(_ADAPTER_WEIGHTS):
+            raise _without_config(own)
+        if self.adapter and _is_on_another_base(self.adapter):
+            self.base, self.architecture = _open_base(self.adapter)
+        else:
+            self.base, self.architecture = own, _architecture(own)
+        if self.adapter:
+            self.architecture = self.adapter.resized(self.architecture)
+            self.adapter.require_fit(self.architecture)
+        elif self._lacks_adapter and (nested := _nested_adapters(own)):
+            warnings.warn(
+                f"{name} is read without the adapters in {nested}. To apply one, give its folder.", stacklevel=2
+            )
+        self.tokenizer_folder = own.folder if own.has(*_TOKENIZER) else self.base.folder
 
     @functools.cached_property
     def tokenizer(self) -> Tokenizer:
@@ -39,50 +66,122 @@ class Checkpoint:
 
     @functools.cached_property
     def weight_files(self) -> list[Path]:
-        index, names = self.folder / _INDEX, [_SINGLE]
-        if index.exists() and not (self.folder / _SINGLE).exists():
-            try:
-                names = sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
-            except (ValueError, KeyError, TypeError) as error:
-                raise InputError(f"{index} is damaged ({error}). Download it again.") from None
-        paths = [self.folder / name for name in names]
-        if self._from_hub and not all(path.exists() for path in paths):
-            _download(self.name, names, revision=self.folder.name)  # a snapshot's folder is named for its commit
-        for path in paths:
-            if not path.is_file():
-                raise InputError(f"{path} is missing. The weights must be safetensors files, with every shard there.")
-        return paths
+        """The files of the full weights. They are downloaded only if their headers show that they can be loaded."""
+        if any(map(self.base.is_remote, self._shards)):
+            _ = self.tensors
+            if self._lacks_adapter and self.base.offers(_ADAPTER_WEIGHTS):
+                raise _without_config(self.base)
+            self.base.fetch(self._shards)
+        if self.adapter:
+            self.adapter.source.fetch([lora.WEIGHTS])
+        return sorted({stored.path for stored in self._headers()})
 
     @functools.cached_property
-    def tensors(self) -> dict[str, tuple[Path, str]]:
-        """Each tensor's file and its name there, by its name without the "model." prefix. Reads headers only."""
-        tensors = {}
-        for path in self.weight_files:
-            try:
-                with safetensors.safe_open(path, "np") as file:
-                    names = file.keys()
-            except (safetensors.SafetensorError, OSError) as error:
-                raise InputError(f"{path} is cut off or damaged ({error}). Delete it and download it again.") from None
-            for name in names:
-                if tensors.setdefault(name.removeprefix("model."), (path, name)) != (path, name):
-                    raise InputError(f"{path}: the checkpoint holds the tensor {name} twice.")
+    def tensors(self) -> dict[str, Stored]:
+        """The backbone's tensors and any output head, by their plain names. Reads only the index and the headers."""
+        arch = self.architecture
+        if self._index and any(map(self.base.is_remote, self._shards)):
+            naming.backbone(self.base.name, arch, self._index)
+        found: dict[str, Stored] = {}
+        for stored in self._headers():
+            if found.setdefault(stored.name, stored) is not stored:
+                raise InputError(f"{stored.path}: the checkpoint holds the tensor {stored.name} twice.")
+        tensors = {plain: found[name] for plain, name in naming.backbone(self.base.name, arch, found).items()}
+        for name, shape in naming.shapes(arch).items():
+            (self._replacement(name) or tensors[name]).require(shape)
         return tensors
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """A key for the weights' content and the architecture. The name and the folder play no part."""
-        paths = sorted({path for path, _ in self.tensors.values()})
-        return files.key_of([dataclasses.asdict(self.architecture), [files.sha256(path) for path in paths]])
+        """A key for the architecture and the content of the weights and the adapter. No name plays a part."""
+        content = [dataclasses.asdict(self.architecture), [files.sha256(path) for path in self.weight_files]]
+        return files.key_of([*content, self.adapter.fingerprint] if self.adapter else content)
+
+    @property
+    def head_is_embedding(self) -> bool:
+        adapted = self.adapter is not None and any(map(self.adapter.changes, (EMBEDDING, HEAD)))
+        return self.architecture.tied and HEAD not in self.tensors and not adapted
+
+    def read(self, name: str) -> np.ndarray:
+        """The tensor of that plain name, with the adapter applied."""
+        arch, _ = self.architecture, self.weight_files
+        stored = self._replacement(name) or self.tensors.get(name)
+        if stored is None and not arch.tied:
+            raise InputError(f"{self.name} has no output head ({HEAD}), so it gives no log-probabilities.")
+        stored = stored or self.tensors[EMBEDDING]
+        if name == HEAD:  # checked only here, since states need no head
+            stored.require((arch.vocabulary, arch.width))
+        return self.adapter.merged(name, stored.read()) if self.adapter else stored.read()
+
+    def _replacement(self, name: str) -> Stored | None:
+        return self.adapter.replacement(name, self.architecture.tied) if self.adapter else None
+
+    @functools.cached_property
+    def _index(self) -> dict[str, str]:
+        """Each tensor's shard. It is empty for weights in one file."""
+        index = self.base.folder / _INDEX
+        if not index.exists() or self.base.has(_SINGLE):
+            return {}
+        try:
+            return {name: str(shard) for name, shard in json.loads(index.read_bytes())["weight_map"].items()}
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{index} is damaged ({error}). Download it again.") from None
+
+    @property
+    def _shards(self) -> list[str]:
+        return sorted(set(self._index.values())) or [_SINGLE]
+
+    def _headers(self) -> list[Stored]:
+        return [stored for file in self._shards for stored in self.base.header(file, "" if self._index else _PICKLES)]
 
 
-def _download(name: str, patterns: list[str], revision: str | None = None) -> Path:
-    import huggingface_hub
+def _open(name: str, revision: str, adapter: bool) -> Source:
+    import huggingface_hub.constants
 
+    # Offline, the hub's client refuses a cached model that lacks any file asked for.
+    optional = [] if huggingface_hub.constants.HF_HUB_OFFLINE else _OPTIONAL
+    return Source(name, revision, [*_NEEDED, *optional, *[lora.CONFIG] * adapter])
+
+
+def _without_config(source: Source) -> InputError:
+    return InputError(f"{source.name} holds an adapter's weights but no {lora.CONFIG}. Add it, or remove the adapter.")
+
+
+def _nested_adapters(source: Source) -> str:
+    return ", ".join(sorted(f"{path.parent.name}/" for path in source.folder.glob(_NESTED_ADAPTERS)))
+
+
+def _is_on_another_base(adapter: lora.Adapter) -> bool:
+    """As in transformers, a folder's adapter goes on the weights beside it, and one on the hub on the base it names."""
+    own = adapter.source
+    if own.commit:
+        return not own.has(_CONFIG) or adapter.base_name not in ("", own.name)
+    return not (own.has(_CONFIG) and own.has(_SINGLE, _INDEX, _PICKLES))
+
+
+def _open_base(adapter: lora.Adapter) -> tuple[Source, Architecture]:
+    own = adapter.source
+    way_on = f"base_model_name_or_path in {lora.CONFIG} to the hub name or folder of the full, unquantized weights."
+    if own.commit:
+        way_on += f" To do so, or to use weights beside the adapter, run `hf download {own.name} --local-dir FOLDER`."
+    if not adapter.base_name:
+        raise InputError(f"{own.name} is an adapter that names no base model. Set {way_on}")
     try:
-        return Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns, revision=revision))
-    except Exception as error:  # the hub's client raises its own classes and those of its HTTP library
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(
-            f"The model {name!r} is not a folder here, and could not be downloaded ({cause}) "
-            "Check the name and your access to it, or give a folder that holds the checkpoint."
-        ) from None
+        # PEFT gives the revision no part where the base is a folder.
+        base = _open(adapter.base_name, "" if Path(adapter.base_name).is_dir() else adapter.base_revision, True)
+        if base.has(lora.CONFIG):
+            raise InputError(f"That holds an adapter too. {naming.MERGE}")
+        arch = _architecture(base)
+    except InputError as error:
+        raise InputError(f"{own.name} is an adapter on {adapter.base_name}. {error} Or set {way_on}") from None
+    if own.has(_CONFIG):  # the config under which it was trained, perhaps with another rotary scheme
+        arch = Architecture.read(own.folder / _CONFIG, quantization_config=None)
+    return base, arch
+
+
+def _architecture(source: Source) -> Architecture:
+    if not source.has(_CONFIG):
+        nested = _nested_adapters(source)
+        way_on = f"one of its adapters' folders ({nested})" if nested else "a model that save_pretrained() wrote"
+        raise InputError(f"{source.name} has no {_CONFIG} or {lora.CONFIG}. Give {way_on}.")
+    return Architecture.read(source.folder / _CONFIG)

@@ -1,4 +1,4 @@
-"""Rotary position embedding, with the llama3 and YaRN schemes for long contexts."""
+"""Rotary position embedding, with the linear, llama3 and YaRN schemes for long contexts."""
 
 import dataclasses
 import math
@@ -23,10 +23,12 @@ class Rotary:
         if settings.get("partial_rotary_factor", 1) != 1:
             raise ValueError("a partial_rotary_factor other than 1 is not supported.")
         frequencies = float(settings["rope_theta"]) ** -(np.arange(0, head_dim, 2) / head_dim)
-        # Both schemes slow a share of each frequency by `factor`, and differ in the share.
+        # The schemes slow a share of each frequency by `factor`, and differ in the share.
         match settings["rope_type"]:
-            case "default":
+            case "default" | "dynamic":  # the dynamic scheme sets in only past the context, where traces are refused
                 factor, slowed, scale = 1.0, 0.0, 1.0
+            case "linear":
+                factor, slowed, scale = settings["factor"], 1.0, 1.0
             case "llama3":
                 turns = settings["original_max_position_embeddings"] * frequencies / math.tau
                 slowed = np.interp(turns, [settings["low_freq_factor"], settings["high_freq_factor"]], [1, 0])
@@ -35,7 +37,9 @@ class Rotary:
                 factor = settings["factor"] or context / settings["original_max_position_embeddings"]
                 slowed, scale = _yarn_share(settings, head_dim), _yarn_scale(settings, factor)
             case other:
-                raise ValueError(f"the rotary scheme {other!r} is not supported. Only default, llama3 and yarn are.")
+                raise ValueError(
+                    f"the rotary scheme {other!r} is not supported. Only default, linear, dynamic, llama3 and yarn are."
+                )
         return cls(tuple((frequencies * (1 - slowed + slowed / factor)).tolist()), scale)
 
     def angles(self, positions: Int[Array, " tokens"]) -> Angles:

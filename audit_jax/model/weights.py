@@ -1,13 +1,13 @@
 """Fills the decoder from safetensors, one tensor at a time, so that memory never holds a second copy."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import safetensors
 from flax import nnx
 from jaxtyping import Array, Float
 
@@ -15,8 +15,9 @@ from audit_jax import devices
 from audit_jax.errors import InputError
 from audit_jax.model.checkpoint import Checkpoint
 from audit_jax.model.decoder import Decoder
+from audit_jax.model.naming import HEAD
 
-_HEAD = "lm_head.weight"
+_FRACTION, _OLD_FRACTION = "XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION"
 _HEADROOM = 1.05
 _ROOM_FOR_ROWS = 1.25  # with less than this to spare, a device takes a share of the weights in place of a copy
 _SOURCES = {
@@ -39,7 +40,7 @@ def require_room(checkpoint: Checkpoint, dtype: str) -> None:
     if needed * _HEADROOM > (free := _free_on_all_devices()):
         raise InputError(
             f"{checkpoint.name} needs {needed * _HEADROOM / 1e9:.1f} GB of memory in {dtype}, and {free / 1e9:.1f} GB "
-            f"is free. Use {'bfloat16, ' if dtype == 'float32' else ''}a smaller model or a larger machine."
+            f"is free. {_advice(dtype)}"
         )
 
 
@@ -48,32 +49,30 @@ def load_decoder(checkpoint: Checkpoint, dtype: str) -> Decoder:
     arch, distribute = checkpoint.architecture, _distribution(checkpoint, dtype)
     graph, state = nnx.split(nnx.eval_shape(lambda: Decoder(arch, dtype, nnx.Rngs(0))))
     parameters = list(nnx.to_flat_state(state))
-    expected = {name for path, _ in parameters for name in _names(path)}
-    # Older Llama checkpoints store the rotary frequencies, which follow from the config.
-    found = {name for name in checkpoint.tensors if name != _HEAD and not name.endswith("rotary_emb.inv_freq")}
-    for names, fault in ((expected - found, "lacks"), (found - expected, "has the unexpected")):
-        if names:
-            others = f" and {len(names) - 1} more" if len(names) > 1 else ""
-            raise InputError(f"{checkpoint.name} {fault} tensor {min(names)}{others}. It does not match its config.")
-    with devices.out_of_memory(f"{checkpoint.name} does not fit. Use a smaller model or a larger machine."):
+    with devices.out_of_memory(f"{checkpoint.name} does not fit. {_advice(dtype)}"):
         for path, parameter in parameters:
-            abstract, is_kernel = parameter.get_value(), path[-1] == "kernel"
-            rows, *rest = abstract.shape[::-1] if is_kernel else abstract.shape
-            kv_rows = arch.kv_heads * arch.head_dim
-            sizes = [rows - 2 * kv_rows, kv_rows, kv_rows] if path[-2] == "qkv" else [rows]
-            parts = [_read(checkpoint, name, (size, *rest)) for name, size in zip(_names(path), sizes, strict=True)]
-            parameter.set_value(distribute(_place(parts, abstract.dtype, is_kernel)).block_until_ready())
+            parts = [checkpoint.read(name) for name in _names(path)]
+            placed = _place(parts, parameter.get_value().dtype, path[-1] == "kernel")
+            parameter.set_value(distribute(placed).block_until_ready())
     return nnx.merge(graph, nnx.from_flat_state(parameters))
 
 
 def load_head(checkpoint: Checkpoint, decoder: Decoder) -> Float[Array, "vocabulary width"]:
     embedding = decoder.embed.embedding[...]
-    if _HEAD in checkpoint.tensors:
-        head = _place([_read(checkpoint, _HEAD, embedding.shape)], embedding.dtype, False)
-        return jax.device_put(head, embedding.sharding) if embedding.committed else head
-    if not checkpoint.architecture.tied:
-        raise InputError(f"{checkpoint.name} has no output head ({_HEAD}), so it gives no log-probabilities.")
-    return embedding
+    if checkpoint.head_is_embedding:
+        return embedding
+    head = _place([checkpoint.read(HEAD)], embedding.dtype, False)
+    return jax.device_put(head, embedding.sharding) if embedding.committed else head
+
+
+def _advice(dtype: str) -> str:
+    advice = f"Use {'bfloat16, ' if dtype == 'float32' else ''}a smaller model or a larger machine."
+    if jax.default_backend() != "gpu":
+        return advice
+    # JAX refuses to start if both the old name and the new one are set.
+    variable = _OLD_FRACTION if os.environ.get(_OLD_FRACTION) else _FRACTION
+    share = os.environ.get(variable) or "0.75 by default"
+    return f"JAX takes only a share of each GPU's memory ({share}): set {variable}=0.95 for more. {advice}"
 
 
 def _size(checkpoint: Checkpoint, dtype: str) -> int:
@@ -99,19 +98,6 @@ def _names(path: tuple[Any, ...]) -> list[str]:
     """The checkpoint's tensors that make up one of the decoder's parameters."""
     *layer, module, leaf = map(str, path)
     return [".".join([*layer, source, "bias" if leaf == "bias" else "weight"]) for source in _SOURCES[module]]
-
-
-def _read(checkpoint: Checkpoint, name: str, shape: tuple[int, ...]) -> np.ndarray:
-    path, stored = checkpoint.tensors[name]
-    # Opened anew for each tensor: the pages of a file that stays mapped would count as a second copy.
-    with safetensors.safe_open(path, "np") as file:
-        header = file.get_slice(stored)
-        if tuple(header.get_shape()) != shape or header.get_dtype() not in ("BF16", "F16", "F32"):
-            raise InputError(
-                f"{path}: {stored} is {header.get_dtype()} {header.get_shape()}, "
-                f"but the config calls for 16- or 32-bit floats of shape {list(shape)}."
-            )
-        return file.get_tensor(stored)
 
 
 @functools.partial(jax.jit, static_argnums=(1, 2))

@@ -1,0 +1,98 @@
+"""The tensors that an architecture calls for, and how to find them under the names that training gave them.
+
+The backbone is the embedding, the layers and the final norm. A plain name is a tensor's name within the backbone, such
+as layers.0.mlp.up_proj.weight, or lm_head.weight for the output head.
+"""
+
+import re
+import warnings
+from collections.abc import Collection, Iterable
+
+from audit_jax.errors import InputError
+from audit_jax.model.architecture import Architecture
+
+EMBEDDING, HEAD = "embed_tokens.weight", "lm_head.weight"
+MERGE = "Merge the adapter with PEFT's merge_and_unload(), and save the result in a new folder with save_pretrained()."
+
+# torch.compile, FSDP, DDP and activation checkpointing can wrap any module, as _orig_mod, module and the like.
+_WRAPPER = re.compile(r"(?<![^.])(_\w+|module)\.")
+_LANDMARK = re.compile(r"(?<![^.])(embed_tokens|layers\.\d+\.(self_attn|mlp|\w+_layernorm))\.")
+_OUTPUT = re.compile(r"(?<![^.])lm_head\..*")
+_OTHER_HEAD = re.compile("head|score|classifier|qa_outputs")
+
+
+def shapes(arch: Architecture) -> dict[str, tuple[int, ...]]:
+    """The shape of each of the backbone's tensors, by its plain name."""
+    queries, keys = arch.heads * arch.head_dim, arch.kv_heads * arch.head_dim
+    modules = {
+        "input_layernorm": ((arch.width,), False),
+        "self_attn.q_proj": ((queries, arch.width), arch.qkv_bias),
+        "self_attn.k_proj": ((keys, arch.width), arch.qkv_bias),
+        "self_attn.v_proj": ((keys, arch.width), arch.qkv_bias),
+        "self_attn.o_proj": ((arch.width, queries), arch.out_bias),
+        "post_attention_layernorm": ((arch.width,), False),
+        "mlp.gate_proj": ((arch.hidden, arch.width), arch.mlp_bias),
+        "mlp.up_proj": ((arch.hidden, arch.width), arch.mlp_bias),
+        "mlp.down_proj": ((arch.width, arch.hidden), arch.mlp_bias),
+    }
+    if arch.qk_norm:
+        modules |= dict.fromkeys(["self_attn.q_norm", "self_attn.k_norm"], ((arch.head_dim,), False))
+    layer = {f"{module}.weight": shape for module, (shape, _) in modules.items()}
+    layer |= {f"{module}.bias": shape[:1] for module, (shape, biased) in modules.items() if biased}
+    layers = {f"layers.{index}.{name}": shape for index in range(arch.layers) for name, shape in layer.items()}
+    return {EMBEDDING: (arch.vocabulary, arch.width), **layers, "norm.weight": (arch.width,)}
+
+
+def unwrapped(name: str) -> str:
+    return _WRAPPER.sub("", name)
+
+
+def plain_names(owner: str, names: Collection[str]) -> dict[str, str]:
+    """Maps plain names to stored ones. What lies beside the backbone, such as a value head, is left out."""
+    prefixes = {name[: found.start()] for name in map(unwrapped, names) if (found := _LANDMARK.search(name))}
+    if len(prefixes - {""}) > 1:
+        raise InputError(
+            f"{owner} holds several models, under {' and '.join(sorted(prefixes - {''}))} "
+            "Save the one to audit in a folder of its own."
+        )
+    prefix = max(prefixes, default="") or "model."
+    plain, beside = {}, []
+    for stored in names:
+        name = unwrapped(stored)
+        if head := _OUTPUT.search(name):
+            name = head[0]
+        elif not name.startswith((prefix, "embed_tokens.", "layers.", "norm.", "rotary_emb.")):
+            beside.append(stored)
+            continue
+        name = name.removeprefix(prefix)
+        if name in plain:
+            raise InputError(f"{owner} holds the tensor {name} twice, as {plain[name]} and {stored}. Remove one.")
+        if not name.endswith("rotary_emb.inv_freq"):  # older Llama checkpoints store what follows from the config
+            plain[name] = stored
+    if prompts := [name for name in beside if "prompt_encoder." in name]:
+        raise InputError(f"{owner} holds a learnt prompt ({_some(prompts)}), which is not supported. Only LoRA is.")
+    if plain and (unknown := [name for name in beside if not _OTHER_HEAD.search(name)]):
+        warnings.warn(f"{owner}: not read, since they lie outside the language model: {_some(unknown)}.", stacklevel=1)
+    return plain
+
+
+def backbone(owner: str, arch: Architecture, names: Collection[str]) -> dict[str, str]:
+    """As `plain_names`, for full weights: every tensor of the backbone must be there, and no other within it."""
+    plain = plain_names(owner, names)
+    if arch.tied and EMBEDDING not in plain and HEAD in plain:
+        plain[EMBEDDING] = plain.pop(HEAD)
+    if unmerged := [name for name in plain.values() if ".lora_" in name]:
+        raise InputError(f"{owner} holds an adapter's tensors among its weights ({_some(unmerged)}). {MERGE}")
+    expected, found = shapes(arch).keys(), plain.keys() - {HEAD}
+    for odd, fault in ((expected - found, "lacks"), (found - expected, "has the unexpected")):
+        if odd:
+            raise InputError(
+                f"{owner} {fault} tensor {_some(odd)}. It does not match its config. "
+                "Give the config.json that belongs to these weights, or save the model again with save_pretrained()."
+            )
+    return plain
+
+
+def _some(names: Iterable[str]) -> str:
+    first, *others = sorted(names)
+    return f"{first} and {len(others)} more" if others else first
