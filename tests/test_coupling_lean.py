@@ -178,6 +178,18 @@ def test_a_theorem_that_stalls_gets_no_label_and_is_asked_again_next_time(fake):
     assert asked(lean) == ["bad"]
 
 
+def test_a_stall_stops_the_run_and_never_changes_the_examples(fake, monkeypatch, tmp_path):
+    expected = make(sizes(8, 4, 4), 0, lean := fake()).examples
+    slow, lean = asked(lean)[3], fake(HANG, seconds=1.0)
+    program = Path(lean.program)
+    program.write_text(program.read_text().replace('text.startswith("bad")', f"text == {slow!r}"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "other"))
+    with pytest.raises(InputError, match=r"no answer in 1 s on .*theorem.*lean\.seconds"):
+        make(sizes(8, 4, 4), 0, lean)
+    lean = fake()
+    assert make(sizes(8, 4, 4), 0, lean).examples == expected and asked(lean)[0] == slow
+
+
 def test_a_lean_that_keeps_hanging_is_an_error(fake):
     with pytest.raises(InputError, match=r"hung 3 times for 0.7 s, last on 'bad 3'.*lean.seconds"):
         label(["bad 1", "bad 2", "bad 3", "last"], lean := fake(HANG, seconds=0.7))

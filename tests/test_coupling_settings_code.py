@@ -111,6 +111,7 @@ def test_a_fifth_of_the_families_are_held_out_and_bring_no_new_value(setting):
     familiar = {family(example) for example in setting.examples if example.split != "held_out"}
     assert (len(held_out), len(familiar), held_out & familiar) == (9, 34, set())
     assert held_out == set(setting.notes["held_out_families"])
+    assert all(e.group == (family(e) if e.split == "held_out" else None) for e in setting.examples)
 
 
 @given(st.integers(0, 10**6), st.integers(1, 60))

@@ -15,6 +15,7 @@ from tests.test_report_coupling import row
 
 METHODS = ("no_consistency", "consistency", "input_only")
 BLIND = "It can't see the swap."
+LEFT_OUT = {"left_out": {"win_rate_and_lead_disagree": 1234}}
 STATES = ("head_acc", "probe_acc", "swap_follow", "swap_keep", "claim_acc")
 PROSE = ("prose_faithful", "reader_acc", "gap", "bleu1")
 RUNS = {  # the data's config, the claims and the extra split
@@ -60,7 +61,7 @@ def make(folder, name, methods=METHODS, values=None):
         "unspoken": unspoken,
         "claims_see_input": "win_rate" not in claims,
         "caveats": {"input_only": {"swap_keep": BLIND}},
-        "seeds": {"0": {"counts": {"test": 100}}},
+        "seeds": {"0": {"counts": {"test": 100}, "notes": LEFT_OUT if name == "named" else {}}},
     }
     results.write(folder / name / "results.json")
     truth = dict.fromkeys(claims, "yes")
@@ -183,3 +184,9 @@ def test_a_go_run_that_does_not_say_whether_it_names_the_win_rate_is_refused(tmp
     path.write_text(path.read_text().replace("names_win_rate", "other"))
     with pytest.raises(InputError, match="does not hold a coupling run's results"):
         load([path.parent])
+
+
+def test_the_page_counts_go_positions_left_out_and_says_what_codes_test_split_is(folder):
+    text = (folder / "report.html").read_text()
+    assert text.count("win rate and lead disagree: 1,234.") == 1
+    assert "mostly training programs with other names" in text

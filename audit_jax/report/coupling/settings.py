@@ -49,7 +49,11 @@ _SETTINGS = {
         "rationale.",
         caution="Lean's test split has only families that training never saw.",
     ),
-    "code": Setting("Code", (Diagnostic("head, mean over claims", "head_acc", "claims=mean"),)),
+    "code": Setting(
+        "Code",
+        (Diagnostic("head, mean over claims", "head_acc", "claims=mean"),),
+        caution="Code's test programs are mostly training programs with other names. Only held_out has new families.",
+    ),
     "fever": Setting(
         "FEVER",
         (Diagnostic("head follows swapped evidence", "swap_follow", "all"),),

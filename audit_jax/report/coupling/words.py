@@ -112,7 +112,14 @@ def title(run: Coupling) -> str:
 def about(run: Coupling) -> str:
     masked = not run.results.provenance.get("claims_see_input", True)
     mask = " In every variant the claims see the explanation but not the input, which the explanation's states do see."
-    return run.setting.about + mask * masked
+    return run.setting.about + mask * masked + _left_out(run)
+
+
+def _left_out(run: Coupling) -> str:
+    """Every seed leaves out the same Go positions."""
+    notes = [seed.get("notes", {}) for seed in run.results.provenance.get("seeds", {}).values()]
+    count = max((own.get("left_out", {}).get("win_rate_and_lead_disagree", 0) for own in notes), default=0)
+    return f" Positions left out because KataGo's win rate and lead disagree: {count:,}." if count else ""
 
 
 def listed(*parts: str) -> str:

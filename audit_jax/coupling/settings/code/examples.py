@@ -77,4 +77,5 @@ def _deal(families: Forms, split: str, size: int, seen: set[str], rng: random.Ra
             raise InputError(f"The family {family} has run out of distinct programs. Lower data.examples.")
         seen.add(program)
         claims = dict(labelled_forms()[form])
-        yield Example(program, BOOK.write(claims, rng), claims, split, origin=f"{split} example {index} ({family})")
+        group = family if split == "held_out" else None  # its intervals are about new families, not new programs
+        yield Example(program, BOOK.write(claims, rng), claims, split, group, f"{split} example {index} ({family})")

@@ -15,19 +15,22 @@ from audit_jax.errors import InputError
 
 _MOST_STALLS = 2
 _REINSTALL = "Check it, or install Lean 4.33 with `make verifiers`."
-_SLOW = "Raise --config.lean.seconds if the machine is busy, and run the same command to continue."
+SLOW = "Raise --config.lean.seconds if the machine is busy, and run the same command to continue."
 
 
 def label(theorems: Sequence[str], lean: Any) -> list[str | None]:
     """Each theorem's fault, which is "none" if it is proved, or None if Lean did not decide. Nothing is cached."""
-    found = dict(_ask(_program(lean), lean.seconds, list(dict.fromkeys(theorems))))
+    found = dict(_ask(_program(lean), lean.seconds, [], list(dict.fromkeys(theorems))))
     return [_decided(found.get(theorem)) for theorem in theorems]
 
 
-def label_cached(theorems: Sequence[str], lean: Any) -> list[str | None]:
-    """The same, through the cache. A limit of Lean's own is remembered as such; the wall clock's is not."""
+def label_cached(theorems: Sequence[str], lean: Any, stalled: list[str] | None = None) -> list[str | None]:
+    """The same, through the cache. A limit of Lean's own is remembered as such; the wall clock's is not.
+
+    The theorems that ran out of time are added to `stalled`.
+    """
     key = (version(lean), driver.SOURCE, faults.VERSION)
-    ask = functools.partial(_ask, _program(lean), lean.seconds)
+    ask = functools.partial(_ask, _program(lean), lean.seconds, [] if stalled is None else stalled)
     return list(map(_decided, verifiers.verdicts("lean", key, theorems, ask)))
 
 
@@ -36,7 +39,7 @@ def version(lean: Any) -> str:
     try:
         said = " ".join(_lines([program, "--version"], lean.seconds))
     except TimeoutError:
-        raise InputError(f"{program} did not give its version in {lean.seconds:g} s. {_SLOW}") from None
+        raise InputError(f"{program} did not give its version in {lean.seconds:g} s. {SLOW}") from None
     if not said.startswith("Lean (version 4."):
         raise InputError(f"{program} gave its version as {said!r:.200}, so it is not Lean 4. {_REINSTALL}")
     return said
@@ -50,9 +53,11 @@ def _decided(verdict: str | None) -> str | None:
     return None if verdict == faults.GAVE_UP else verdict
 
 
-def _ask(program: str, seconds: float, theorems: Sequence[str]) -> Generator[tuple[str, str], None, None]:
-    """A theorem on which Lean stalls gets no verdict, and a new process takes up the rest."""
-    done = stalls = 0
+def _ask(
+    program: str, seconds: float, stalled: list[str], theorems: Sequence[str]
+) -> Generator[tuple[str, str], None, None]:
+    """A theorem on which Lean stalls gets no verdict and joins `stalled`, and a new process takes up the rest."""
+    done = 0
     while done < len(theorems):
         try:
             with contextlib.closing(_answers(program, seconds, theorems[done:])) as answers:
@@ -61,9 +66,10 @@ def _ask(program: str, seconds: float, theorems: Sequence[str]) -> Generator[tup
                         yield theorems[done], verdict
                     done += 1
         except TimeoutError:
-            if (stalls := stalls + 1) > _MOST_STALLS:
+            stalled.append(theorems[done])
+            if (stalls := len(stalled)) > _MOST_STALLS:
                 raise InputError(
-                    f"{program} hung {stalls} times for {seconds:g} s, last on {theorems[done]!r:.200}. {_SLOW}"
+                    f"{program} hung {stalls} times for {seconds:g} s, last on {theorems[done]!r:.200}. {SLOW}"
                 ) from None
             done += 1
 
@@ -79,7 +85,7 @@ def _answers(program: str, seconds: float, theorems: Sequence[str]) -> Generator
                 if (line := next(lines, "")) != driver.READY:
                     raise InputError(f"{program} could not start the checker, and said {_shown(line)}. {_REINSTALL}")
             except TimeoutError:
-                raise InputError(f"{program} did not start in {seconds:g} s. {_SLOW}") from None
+                raise InputError(f"{program} did not start in {seconds:g} s. {SLOW}") from None
             for theorem in theorems:
                 line = next(lines, "")
                 with contextlib.suppress(ValueError, KeyError, TypeError):

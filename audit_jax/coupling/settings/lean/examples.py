@@ -76,7 +76,11 @@ def _stock(wanted: Mapping[Slot, int], lean: Any, rng: random.Random) -> tuple[S
             for (split, family), missing in lacking.items()
             for _ in range(2 * missing + 4 if attempt == 1 else 4 * missing + 12)
         }
-        for (theorem, place), fault in zip(drawn.items(), checker.label_cached(list(drawn), lean), strict=True):
+        stalled: list[str] = []
+        faults = checker.label_cached(list(drawn), lean, stalled)
+        if stalled:  # to go on without it would let the machine's speed choose the examples
+            raise InputError(f"Lean gave no answer in {lean.seconds:g} s on {stalled[0]!r:.200}. {checker.SLOW}")
+        for (theorem, place), fault in zip(drawn.items(), faults, strict=True):
             if fault and fault in BOOK.statements["fault"]:
                 stock[Slot(*place, fault == PROVED)].append((theorem, fault))
             else:
