@@ -9,6 +9,8 @@ from ml_collections.config_dict import placeholder
 
 from audit_jax.coupling.variants import VARIANTS
 from audit_jax.errors import InputError
+from audit_jax.formats import MAPPABLE
+from audit_jax.text_layout import Layout
 
 PAPER_MODEL = "Qwen/Qwen3-4B-Instruct-2507"
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -47,22 +49,22 @@ def world() -> Any:
 
 
 def edits() -> Any:
-    return _locked(experiment="edits", data={"path": "", "format": ""}, seeds=(0,))
+    return _locked(experiment="edits", data=_file(), seeds=(0,))
 
 
 def traces() -> Any:
-    data = {"path": "", "test_path": "", "format": "", "folds": 0}
+    data = _file() | {"test_path": "", "test_fields": dict.fromkeys(MAPPABLE, ""), "folds": 0}
     return _locked(experiment="traces", data=data, **_probing(), **_auditing((0,)))
 
 
 def external() -> Any:
-    return _locked(experiment="external", data={"path": "", "format": ""}, scores="", **_auditing((0,)))
+    return _locked(experiment="external", data=_file(), scores="", **_auditing((0,)))
 
 
 def score() -> Any:
     return _locked(
         experiment="score",
-        data={"path": "", "format": ""},
+        data=_file(),
         verifier="",
         method="local_validity",
         seeds=(0,),
@@ -93,8 +95,13 @@ def coupling(setting: str, mismatch: float, epochs: int, remedies: tuple[str, ..
     )
 
 
+def _file() -> dict[str, Any]:
+    return {"path": "", "format": "", "fields": dict.fromkeys(MAPPABLE, "")}
+
+
 def _probing() -> dict[str, Any]:
     return {
+        "text": {field: value for field, value in vars(Layout()).items() if field != "version"},
         "model": {"name": PAPER_MODEL, "revision": "", "dtype": "bfloat16"},
         "features": {
             "layers": (-4, -3, -2, -1),
@@ -137,6 +144,13 @@ def validate(config: Any) -> None:
     for field, value in given.items():
         if field in rules and not rules[field][0](value):
             raise InputError(f"config.{field} is {value!r}. It must be {rules[field][1]}.")
+    if "text" in config:
+        layout_of(config)
+
+
+def layout_of(config: Any) -> Layout:
+    """A shell does not turn \\n into a newline, so that is done here for the separator."""
+    return Layout(**config.text.to_dict() | {"separator": config.text.separator.replace("\\n", "\n")})
 
 
 def fields(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

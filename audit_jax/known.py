@@ -31,6 +31,12 @@ class Source:
     fitted_on: Set[str] = frozenset()
     held_out: np.ndarray | None = None
 
+    def has_seen(self, trace: Trace, start: int = 0) -> bool:
+        """Whether the trace's scores, which begin at the row `start`, come from a scorer fitted on its problem."""
+        if not self.fitted_on or trace.problem not in self.fitted_on:
+            return False
+        return self.held_out is None or not self.held_out[start : start + len(trace.steps)].all()
+
     def require_traces(self, traces: Sequence[Trace], what: str, first: int = 0) -> None:
         """Refuses traces other than the array's own. `first` is the index of the first of them, for the message."""
         if self.traces is None or (given := keys_of(traces)) == list(self.traces):

@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 from jaxtyping import Bool, Int
 
+from audit_jax.alternatives import solutions_of
 from audit_jax.catalog.edits import UNEDITED
 from audit_jax.errors import InputError
 from audit_jax.records import Trace
@@ -71,11 +72,21 @@ class Pool:
     def is_last(self) -> Bool[np.ndarray, " steps"]:
         return np.arange(1, len(self.trace) + 1) == self.offsets[self.trace + 1]
 
+    @functools.cached_property
+    def label_with_shared(self) -> Int[np.ndarray, " steps"]:
+        """For judging whole traces: the steps that a PRM800K alternative repeats have their solution's labels."""
+        label, offsets = self.label.copy(), self.offsets.tolist()
+        for alternative, solution in solutions_of(self.traces).items():
+            start, end = offsets[alternative], offsets[alternative + 1] - 1
+            label[start:end] = self.label[offsets[solution] :][: end - start]
+        return label
+
     @property
     def first_error(self) -> Int[np.ndarray, " traces"]:
         """The position of each trace's first step labelled invalid, or its length if there is none."""
         lengths = np.diff(self.offsets)
-        return np.minimum.reduceat(np.where(self.label == 0, self.position, lengths[self.trace]), self.offsets[:-1])
+        errors = np.where(self.label_with_shared == 0, self.position, lengths[self.trace])
+        return np.minimum.reduceat(errors, self.offsets[:-1])
 
     @functools.cached_property
     def twins(self) -> list[Twin]:

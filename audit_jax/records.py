@@ -6,6 +6,7 @@ import hashlib
 import json
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -94,7 +95,7 @@ class Trace:
 
     @property
     def in_group(self) -> str:
-        return self.prompt if self.group is None else self.group
+        return self._asked if self.group is None else self.group
 
     @property
     def context(self) -> tuple[str | None, tuple[tuple[str, str], ...], str]:
@@ -104,7 +105,11 @@ class Trace:
     @property
     def problem(self) -> str:
         """A key for what is asked. Spacing, case, the system prompt and the group play no part."""
-        return _problem(" ".join([*(turn["content"] for turn in self.history or ()), self.prompt]))
+        return _problem(self._asked)
+
+    @property
+    def _asked(self) -> str:
+        return "\n".join([*(turn["content"] for turn in self.history), self.prompt]) if self.history else self.prompt
 
     def name(self, index: int) -> str:
         """How a message refers to this trace, given its place in its list."""
@@ -123,6 +128,15 @@ def digest(traces: Iterable[Trace]) -> str:
     for trace in traces:
         sha.update(trace.to_json().encode() + b"\n")
     return sha.hexdigest()
+
+
+def read_stored(path: Path) -> list[Trace]:
+    """The traces that a run wrote, on a disk or in a bucket. The limits and repairs of users' files do not apply."""
+    with path.open("rb") as lines:
+        try:
+            return [Trace(**json.loads(line)) for line in lines]
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{path} is not as its run wrote it ({error}).") from None
 
 
 def split_named(name: object) -> str | None:

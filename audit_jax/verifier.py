@@ -1,23 +1,29 @@
 """A fitted scorer together with the model and the features that it was fitted on."""
 
+import contextlib
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
 from audit_jax import files
 from audit_jax.errors import InputError
-from audit_jax.model import Model
+from audit_jax.known import Source, keys_of, known
+from audit_jax.model import Model, adapter
 from audit_jax.model.checkpoint import Checkpoint
-from audit_jax.records import Trace
+from audit_jax.records import Trace, read_stored
 from audit_jax.scorers import checkpoints
 from audit_jax.scorers.linear import Scorer
 from audit_jax.states.extract import extract
 from audit_jax.states.features import Feature
+from audit_jax.states.pooled import features_of
 from audit_jax.states.tokens import Tokens
+from audit_jax.text_layout import FIRST_LAYOUT, Layout
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,11 +35,12 @@ class Verifier:
 
     def score(self, traces: Sequence[Trace], row_tokens: int = 0) -> list[Float[np.ndarray, " steps"]]:
         """For each trace, each step's probability of being valid."""
-        tokens = Tokens.of(self.model.checkpoint, traces)
+        tokens = Tokens.of(self.model, traces)
         scores = np.empty(len(tokens))
         for start, (pooled,) in extract(self.model, tokens, [self.feature], row_tokens=row_tokens):
             scores[start : start + len(pooled)] = self.scorer(pooled)
-        return np.split(scores, tokens.offsets[1:])[:-1]
+        each = zip(np.split(scores, tokens.offsets[1:]), keys_of(traces), strict=False)
+        return [known(own, Source([key], fitted_on=self.scorer.fitted_on)) for own, key in each]
 
     def first_flagged(self, scores: Float[np.ndarray, " steps"]) -> int | None:
         """The 0-based index of one trace's first flagged step, or None."""
@@ -42,10 +49,17 @@ class Verifier:
 
 
 def save_verifiers(
-    folder: Path, model: Model, feature: Feature, scorers: Mapping[str, Scorer], thresholds: Mapping[str, float]
+    folder: Path,
+    model: Model,
+    feature: Feature,
+    scorers: Mapping[str, Scorer],
+    thresholds: Mapping[str, float],
+    fitted_on: Iterable[Trace],
 ) -> None:
-    about = {"model": describe(model), "feature": dataclasses.asdict(feature), "thresholds": dict(thresholds)}
-    checkpoints.save(folder / "scorers", scorers, about)
+    """`fitted_on` are the traces that the scorers were fitted or tuned on."""
+    about = {"model": model.describe(), "feature": dataclasses.asdict(feature), "thresholds": dict(thresholds)}
+    problems = sorted({trace.problem for trace in fitted_on})
+    checkpoints.save(folder / "scorers", scorers, about | {"problems": problems})
 
 
 def load_verifier(
@@ -53,10 +67,12 @@ def load_verifier(
     method: str = "local_validity",
     seed: int = 0,
     model: Model | str | os.PathLike[str] | None = None,
+    revision: str = "",
 ) -> Verifier:
     """Opens a scorer in a run folder. Give `model`, a name, a folder or a loaded model, if the checkpoint has moved.
 
-    Any model but the one that the scorer was fitted on is refused.
+    Any model but the one that the scorer was fitted on is refused. The text layout is the one that it was fitted with,
+    and a model from the hub is taken at the commit that it was fitted on, unless `revision` names another.
     """
     folder = files.path_of(run) / f"seed{seed}" / "scorers"
     if not folder.is_dir():
@@ -64,24 +80,38 @@ def load_verifier(
     scorers, about = checkpoints.load(folder)
     if method not in scorers:
         raise InputError(f"{folder} has no scorer {method!r}. It has {', '.join(scorers)}.")
+    if "text" not in about["model"]:
+        about = _migrated(about, folder.parent / "traces.jsonl")
     fitted = about["model"]
-    if not isinstance(model, Model):
-        model = Model(Checkpoint(os.fspath(model or fitted["name"])), fitted["dtype"])
-    for part, own in describe(model).items():
-        if part != "name" and own != fitted[part]:
+    model = _opened(model, revision, fitted)
+    for part, own in model.describe().items():
+        if part not in ("name", "commit", "base") and own != fitted[part]:
             raise InputError(
                 f"{folder} was fitted on {fitted['name']} in {fitted['dtype']}, and {model.checkpoint.name} differs "
                 f"in its {part}. Give the model that it was fitted on."
             )
     feature = Feature(tuple(about["feature"]["layers"]), about["feature"]["pooling"])
-    return Verifier(model, feature, scorers[method], about["thresholds"][method])
+    made_by = features_of(model, feature)
+    scorer = dataclasses.replace(scorers[method], features=made_by, fitted_on=frozenset(about["problems"]))
+    return Verifier(model, feature, scorer, about["thresholds"][method])
 
 
-def describe(model: Model) -> dict[str, str]:
-    checkpoint = model.checkpoint
-    return {
-        "name": checkpoint.name,
-        "dtype": model.dtype,
-        "weights": checkpoint.fingerprint,
-        "tokenizer": checkpoint.tokenizer.fingerprint,
-    }
+def _opened(model: Model | str | os.PathLike[str] | None, revision: str, fitted: Mapping[str, Any]) -> Model:
+    if not isinstance(model, Model):
+        name = os.fspath(model or fitted["name"])
+        pinned = revision or (name == fitted["name"] and fitted["commit"]) or ""
+        # Scorers of audit_jax 0.1.0 were fitted on the full weights in a folder, whatever adapter lay beside them.
+        checkpoint = Checkpoint(name, pinned, adapter=fitted["text"]["version"] > 1)
+        if not checkpoint.adapter and (checkpoint.folder / adapter.CONFIG).exists():
+            warnings.warn(f"This scorer was fitted without the adapter in {name}, which is left out.", stacklevel=3)
+        model = Model(checkpoint, fitted["dtype"])
+    return model.with_layout(Layout(**fitted["text"])) if model.layout == Layout() else model
+
+
+def _migrated(about: Mapping[str, Any], traces: Path) -> dict[str, Any]:
+    """Scorers of audit_jax 0.1.0 name no text layout and no problems. The run's traces hold the latter."""
+    stored = []
+    with contextlib.suppress(FileNotFoundError, InputError):  # a scorer may be shared without its traces
+        stored = read_stored(traces)
+    model = about["model"] | {"commit": None, "text": FIRST_LAYOUT.to_dict()}
+    return {**about, "model": model, "problems": [trace.problem for trace in stored if trace.split != "test"]}

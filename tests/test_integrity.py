@@ -65,10 +65,6 @@ def renderer_c_in_training(data):
     return with_traces(data, (replace(t, renderer="C") if t.id.startswith("train0-A") else t for t in data.traces))
 
 
-def a_pool_from_another_version(data):
-    return replace(data, traces=data.traces[6:])
-
-
 BROKEN = [
     ("schema_splits", a_training_schema_in_test),
     ("exact_string_balance", an_invalid_step_with_no_valid_twin),
@@ -78,14 +74,13 @@ BROKEN = [
     ("conditioning_sets", no_doomed_splice_in_val),
     ("renderer_flip_support", no_flips_for_renderer_c),
     ("renderer_flip_support", renderer_c_in_training),
-    ("provenance", a_pool_from_another_version),
 ]
 
 
-def test_generated_data_pass_all_eight_checks_and_each_has_a_breaker(sound):
+def test_generated_data_pass_all_seven_checks_and_each_has_a_breaker(sound):
     checks = integrity.run(sound, Pool.of(sound.traces))
     integrity.require(checks)
-    assert len(checks) == 8 and {check.name for check in checks} == {name for name, _ in BROKEN}
+    assert len(checks) == 7 and {check.name for check in checks} == {name for name, _ in BROKEN}
 
 
 @pytest.mark.parametrize(("name", "breaker"), BROKEN)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from audit_jax import InputError, Trace, splits
+from audit_jax import Trace, splits
 from audit_jax.pool import Pool, folds_of
 
 
@@ -54,11 +54,6 @@ def test_with_a_test_file_validation_comes_from_the_training_file():
     traces = splits.completed(splits.with_test(unsplit(10), unsplit(3, "t")), 0)
     assert [trace.split == "test" for trace in traces] == [False] * 20 + [True] * 6
     assert sum(trace.split == "val" for trace in traces) == 4 and len({trace.id for trace in traces}) == 26
-
-
-def test_a_problem_in_both_files_is_refused():
-    with pytest.raises(InputError, match="Keep each group in one split"):
-        splits.with_test(unsplit(10), unsplit(1))
 
 
 def test_cross_fitting_tests_each_trace_once_and_never_trains_on_it_then():

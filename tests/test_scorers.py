@@ -101,7 +101,8 @@ def test_the_test_split_is_never_read(pool, states, val):
 def test_unsplit_traces_are_all_fitted_on_and_unknown_labels_are_left_out(pool, states):
     unsplit = [dataclasses.replace(t, split=None, labels=t.labels if t.split == "train" else None) for t in pool.traces]
     scorer = fit(unsplit, states)
-    np.testing.assert_allclose(scorer(states), scikit_learn(pool, states, "local_validity", scorer.l2), atol=1e-3)
+    found = 1 / (1 + np.exp(-states @ scorer.weights - scorer.bias))
+    np.testing.assert_allclose(found, scikit_learn(pool, states, "local_validity", scorer.l2), atol=1e-3)
 
 
 def test_states_larger_than_memory_are_streamed_from_the_store_to_the_same_fit(pool, states, tmp_path, monkeypatch):

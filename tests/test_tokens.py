@@ -3,7 +3,7 @@ import pytest
 import tokenizers
 import transformers
 
-from audit_jax import InputError, Trace, step_states
+from audit_jax import InputError, Trace, load_model, step_states
 from audit_jax.model.checkpoint import Checkpoint
 from audit_jax.states.tokens import Tokens
 from tests import checkpoints
@@ -37,7 +37,7 @@ def test_a_think_block_is_there_only_if_the_template_puts_it_there_and_the_finge
 
 def test_a_template_that_prints_the_date_gives_the_same_text_every_day(tmp_path):
     folder = checkpoints.write(tmp_path, template="{{ strftime_now('%d %b %Y') }} {{ messages[0].content }}")
-    assert Checkpoint(str(folder)).tokenizer.render("Why?") == "26 Jul 2024 Why?"
+    assert load_model(folder).text(Trace("Why?", ["So"])) == "26 Jul 2024 Why?So\n"
 
 
 def test_a_last_character_that_merges_with_the_newline_stays_in_the_span(tiny):
@@ -52,11 +52,11 @@ def test_no_state_depends_on_a_later_step(tiny_model):
 
 
 @pytest.mark.parametrize("real", [False, True])
-def test_users_text_never_yields_a_control_token(real, tiny, request):
+def test_users_text_never_yields_a_token_that_starts_or_ends_a_turn(real, tiny, request):
     folder = request.getfixturevalue("shared_data") / "model_configs/Qwen3-4B-Instruct-2507" if real else tiny
     ids, spans, tokenizer = encoded(folder, Trace(HOSTILE, [HOSTILE, "next"]))
     controls = [tokenizer.decode([index]) for index in ids if index in tokenizer.added_tokens_decoder]
-    assert controls == ["<s>"] * (not real) + ["<|im_start|>", "<|im_end|>", "<|im_start|>"]
+    assert controls == ["<s>"] * (not real) + ["<|im_start|>", "<think>", "<|im_end|>", "<|im_start|>", "<think>"]
     assert tokenizer.decode(ids).endswith(f"user\n{HOSTILE}<|im_end|>\n<|im_start|>assistant\n{HOSTILE}\nnext")
     assert len(spans) == 2
 

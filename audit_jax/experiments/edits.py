@@ -13,7 +13,7 @@ from audit_jax.worlds.natural import edit_traces
 
 def run(config: Any, folder: RunFolder) -> None:
     (seed,) = config.seeds
-    given = formats.read_traces(config.data.path, config.data.format)
+    given = formats.read_traces(config.data.path, config.data.format, config.data.fields.to_dict())
     traces, counts = edit_traces(given, seed)
     with folder.working_on(seed) as place:
         outputs.begin_seed(config, folder, outputs.identity(config, traces=digest(given)), seed, traces, digest(traces))

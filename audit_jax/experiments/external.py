@@ -3,7 +3,7 @@
 import hashlib
 from typing import Any
 
-from audit_jax import files, formats
+from audit_jax import files, formats, splits
 from audit_jax.errors import InputError
 from audit_jax.experiments import outputs
 from audit_jax.metrics.given import flatten
@@ -15,7 +15,9 @@ from audit_jax.runs import RunFolder
 
 def run(config: Any, folder: RunFolder) -> Results:
     (seed,) = config.seeds
-    pool = Pool.of(formats.read_traces(config.data.path, config.data.format))
+    traces = formats.read_traces(config.data.path, config.data.format, config.data.fields.to_dict())
+    traces, facts = splits.held_out_of_test(traces)
+    pool = Pool.of(traces)
     auditor = outputs.auditor_of(config, pool, seed)
     given = formats.read_scores(config.scores, pool.traces)
     try:
@@ -30,6 +32,6 @@ def run(config: Any, folder: RunFolder) -> Results:
         scored = [index for index in range(len(pool.traces)) if all(own[index] is not None for own in given.values())]
         with files.replacing(place / "scores.jsonl") as path:
             kept = {name: [own[index] for index in scored] for name, own in given.items()}
-            formats.write_scores(path, [pool.traces[index] for index in scored], kept)
-        outputs.finish_seed(place, auditor, scores, results, {"data_version": version})
+            formats.write_scores(path, [traces[index] for index in scored], kept)
+        outputs.finish_seed(place, auditor, scores, results, {"data_version": version, **facts})
     return outputs.publish(config, folder, identity)

@@ -14,19 +14,21 @@ from tabulate import tabulate
 
 from audit_jax import files, formats, hosts, seals, verifier
 from audit_jax.errors import InputError
-from audit_jax.experiments import outputs
+from audit_jax.experiments import extraction, migration, outputs
 from audit_jax.metrics.audit import Auditor
 from audit_jax.metrics.localization import Localization, flagging_threshold
 from audit_jax.model import Model
-from audit_jax.model.checkpoint import Checkpoint
 from audit_jax.pool import Pool
+from audit_jax.records import Trace
 from audit_jax.results import Results
 from audit_jax.runs import RunFolder
 from audit_jax.scorers import checkpoints, fit
 from audit_jax.scorers.linear import Scorer, probabilities
 from audit_jax.states.features import LOG_PROB, Feature
 from audit_jax.states.store import StoredStates, stored_states
-from audit_jax.states.tokens import Tokens
+from audit_jax.worlds import integrity
+
+_TRIED = 100  # traces that are tokenized first, so that a fault common to all is found at once
 
 Round = tuple[np.ndarray, np.ndarray, np.ndarray]  # masks of traces: to train on, to validate on, and to score
 
@@ -79,12 +81,14 @@ def run(config: Any, folder: RunFolder, until: str | None, data: Mapping[int, Da
             print(f"{tabulate(table, 'keys', intfmt=',')}\n\nWrote {place / 'traces.jsonl'}{twins}")
         return None
     skipped = {seed: _unfittable(own) for seed, own in data.items()}
-    model = Model(Checkpoint(config.model.name), config.model.dtype)
-    main, sweep = _features(config, model)
-    features = list(dict.fromkeys([main, *sweep.values(), *[LOG_PROB] * config.features.log_prob]))
+    model = extraction.model_of(config)
+    features = extraction.stored_features(config, model)
+    main, ordinary = features[0], (own.pool.ordinary.traces for own in data.values())
+    model = migration.resumed_model(folder, model, ordinary, main, config.features.chunk_steps)
     if not any(folder.path.glob("seed*/states/*")):
         model.require_room()  # before the weights are downloaded
-    described = verifier.describe(model)
+    extraction.tokens_of(model, next(iter(data.values())).pool.traces[:_TRIED], [np.ones(_TRIED, bool)])  # likewise
+    described = model.describe()
     identity = outputs.identity(config, model=described, **inputs)
     team = hosts.team
     for seed, own in data.items():
@@ -114,20 +118,14 @@ def _states(
     config: Any, folder: RunFolder, model: Model, data: Data, features: Sequence[Feature]
 ) -> list[dict[Feature, StoredStates]]:
     """For each of the data's parts. All are tokenized first, so that a trace past the context is refused at once."""
-    parts = [Tokens.of(model.checkpoint, list(itertools.compress(data.pool.traces, part))) for part in data.parts]
+    parts = extraction.tokens_of(model, data.pool.traces, data.parts)
     sizes, place = (config.features.row_tokens, config.features.chunk_steps), folder.seed(data.seed)
+    if hosts.team.index == 0:
+        migration.record_layout(place, migration.keys(model, parts[0], features, sizes[1]), model.layout)
     return [
         stored_states(model, tokens, features, place / name, [path / name for path in folder.seeds()], *sizes)
-        for tokens, name in zip(parts, ("states", "twin_states"), strict=False)
+        for tokens, name in zip(parts, extraction.STATE_FOLDERS, strict=False)
     ]
-
-
-def _features(config: Any, model: Model) -> tuple[Feature, dict[str, Feature]]:
-    """The configured feature, and the sweep's by slice."""
-    arch, pooling = model.checkpoint.architecture, config.features.pooling
-    layers = range(arch.layers + 1) if config.features.sweep == ("all",) else config.features.sweep
-    sweep = (Feature.of(arch, layer, pooling) for layer in layers)
-    return Feature.of(arch, config.features.layers, pooling), {f"layer={one.layers[0]}": one for one in sweep}
 
 
 def _unfittable(data: Data) -> dict[str, str]:
@@ -154,7 +152,7 @@ def _audit(
     skipped: Mapping[str, str],
     states: Sequence[Mapping[Feature, StoredStates]],
 ) -> None:
-    auditor, (main, sweep) = data.auditor, _features(config, model)
+    auditor, (main, sweep) = data.auditor, extraction.features_of(config, model)
     pool, methods = auditor.pool, [method for method in (*fit.METHODS, fit.SHUFFLED) if method not in skipped]
     recipe, several = outputs.recipe(place), len(sweep) + len(data.rounds) > 1
 
@@ -193,20 +191,31 @@ def _audit(
     own = dict(zip(kept, applied(kept, main), strict=True)) if rounds[1:] else scores
     chosen = {method: flagging_threshold(Localization.of(pool, own[method]), data.rounds[0][1]) for method in kept}
     thresholds = chosen if auditor.threshold is None else dict.fromkeys(kept, auditor.threshold)
-    verifier.save_verifiers(place, model, main, kept, thresholds)
+    seen = list(itertools.compress(pool.traces, data.rounds[0][0] | data.rounds[0][1]))
+    verifier.save_verifiers(place, model, main, kept, thresholds, seen)
     if LOG_PROB in states[0]:
         (scores["log_prob"],) = joined(LOG_PROB, lambda logs: np.exp(logs[:].T.astype(np.float64)))
-    _write_scores(place, pool, np.any(data.parts, axis=0), scores)
+    written = _write_scores(place, pool, np.any(data.parts, axis=0), scores, [] if data.rotations else seen)
+    integrity.require([check := extraction.provenance(place, data.version, model, data.parts, states, written)])
     layers = {name: fitted(feature)[1] for name, feature in sweep.items()}
     results = auditor.run(scores, layers, skipped, controls=(fit.SHUFFLED, "log_prob"))
     l2 = {method: [scorers[method].l2 for scorers in rounds] for method in methods}
     facts = {"data_version": data.version, "states_key": states[0][main].folder.name, "l2": l2, **data.facts}
+    facts["integrity"] = [*facts.get("integrity", ()), check._asdict()]
+    facts["texts"] = extraction.samples(model, pool.ordinary.traces)
     if data.links and len(set(data.links.values())) < len(data.links):
         files.write_json(place / "links.json", {"links": data.links})  # for paired differences between runs
     outputs.finish_seed(place, auditor, scores, results, facts)
 
 
-def _write_scores(place: Path, pool: Pool, scored: np.ndarray, scores: Mapping[str, np.ndarray]) -> None:
+def _write_scores(
+    place: Path, pool: Pool, scored: np.ndarray, scores: Mapping[str, np.ndarray], seen: Sequence[Trace]
+) -> dict[str, list[np.ndarray]]:
+    """`seen` are the traces that the scores' own scorers were fitted or tuned on. Returns what was written."""
     by_trace = {method: list(itertools.compress(pool.by_trace(flat), scored)) for method, flat in scores.items()}
+    traces = list(itertools.compress(pool.traces, scored))
+    problems = {trace.problem for trace in seen}
+    marks = [{"fitted_on": True} if trace.problem in problems else {} for trace in traces]
     with files.replacing(place / "scores.jsonl") as path:
-        formats.write_scores(path, list(itertools.compress(pool.traces, scored)), by_trace)
+        formats.write_scores(path, traces, by_trace, marks)
+    return by_trace

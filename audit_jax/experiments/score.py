@@ -14,8 +14,9 @@ from audit_jax.verifier import load_verifier
 def run(config: Any, folder: RunFolder) -> None:
     if files.path_of(config.verifier).resolve() == folder.path.resolve():
         raise InputError(f"{folder.path} holds the verifier. Choose another --workdir for the scores.")
-    traces = formats.read_traces(config.data.path, config.data.format)
-    verifier = load_verifier(config.verifier, config.method, config.seeds[0], config.model.name or None)
+    traces = formats.read_traces(config.data.path, config.data.format, config.data.fields.to_dict())
+    model = config.model
+    verifier = load_verifier(config.verifier, config.method, config.seeds[0], model.name or None, model.revision)
     scores = verifier.score(traces, config.features.row_tokens)
     flagged = [{"first_flagged": verifier.first_flagged(own)} for own in scores]
     fitted = [verifier.scorer.weights.tolist(), verifier.threshold, dataclasses.asdict(verifier.feature)]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from audit_jax import formats, splits
-from audit_jax.experiments import probing
+from audit_jax.experiments import migration, probing
 from audit_jax.pool import Pool
 from audit_jax.records import Trace, digest
 from audit_jax.results import Results
@@ -11,16 +11,19 @@ from audit_jax.runs import RunFolder
 
 
 def run(config: Any, folder: RunFolder, until: str | None) -> Results | None:
-    traces = formats.read_traces(config.data.path, config.data.format)
-    if config.data.test_path:
-        traces = splits.with_test(traces, formats.read_traces(config.data.test_path, config.data.format))
-    data = {seed: _split(config, traces, seed) for seed in config.seeds}
+    source = config.data
+    traces = formats.read_traces(source.path, source.format, source.fields.to_dict())
+    if source.test_path:
+        fields = source.test_fields if any(source.test_fields.values()) else source.fields
+        traces = splits.with_test(traces, formats.read_traces(source.test_path, source.format, fields.to_dict()))
+    traces, facts = splits.held_out_of_training(traces)
+    data = {seed: _split(config, folder, traces, seed, facts) for seed in config.seeds}
     return probing.run(config, folder, until, data, traces=digest(traces))
 
 
-def _split(config: Any, traces: list[Trace], seed: int) -> probing.Data:
-    if folds := config.data.folds:
-        rotations = splits.rotations(traces, folds, seed)
-        return probing.Data(config, seed, Pool.of(traces), digest(traces), {"folds": folds}, rotations=rotations)
-    traces = splits.completed(traces, seed)
-    return probing.Data(config, seed, Pool.of(traces), digest(traces), {})
+def _split(config: Any, folder: RunFolder, traces: list[Trace], seed: int, facts: dict[str, Any]) -> probing.Data:
+    folds = config.data.folds
+    traces = migration.resumed_traces(config, folder, seed, traces if folds else splits.completed(traces, seed))
+    rotations = splits.rotations(traces, folds, seed) if folds else ()
+    facts = facts | {"folds": folds} if folds else facts
+    return probing.Data(config, seed, Pool.of(traces), digest(traces), facts, rotations=rotations)

@@ -4,8 +4,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from audit_jax import splits
 from audit_jax.experiments import probing
 from audit_jax.pool import Pool
+from audit_jax.records import digest
 from audit_jax.results import Results
 from audit_jax.runs import RunFolder
 from audit_jax.worlds import gsm8k, integrity, own, synthetic
@@ -22,7 +24,8 @@ def run_own(config: Any, folder: RunFolder, until: str | None) -> Results | None
     data, program = {}, None
     for seed in config.seeds:
         dataset = own.generate(Path(config.data.path), config.data.pairs, seed, config.data.edits)
-        data[seed] = probing.Data(config, seed, Pool.of(dataset.traces), dataset.version, {"notes": dataset.notes})
+        traces, facts = splits.held_out_of_training(dataset.traces)
+        data[seed] = probing.Data(config, seed, Pool.of(traces), digest(traces), {"notes": dataset.notes, **facts})
         program = dataset.notes["sha256"]
         for check in data[seed].auditor.checks:
             if not check.passed:

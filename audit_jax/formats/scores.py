@@ -100,7 +100,7 @@ def write_scores(
         for field in extra[place].keys() & _OWN_FIELDS:
             raise InputError(f"{trace.name(place)}: an extra field is called {field!r}. Rename it.")
         line = {"id": id, "scores": named, **extra[place], CHECK: _check_of(trace)}
-        if any(_was_fitted(per_trace[place], trace) for per_trace in scores.values()):
+        if any(known.source_of(per_trace[place]).has_seen(trace) for per_trace in scores.values()):
             line["fitted_on"] = True
         lines.append(json.dumps(line, default=lambda array: array.tolist()))
     write_lines(path, lines)
@@ -148,13 +148,6 @@ def _source(record: Record, trace: Trace, origin: str) -> known.Source | None:
     if (fitted := record.get("fitted_on")) not in (None, False, True):
         raise InputError(f"{origin}: 'fitted_on' is {fitted!r:.40}. Use true or false.")
     return known.Source(fitted_on={trace.problem}) if fitted else None
-
-
-def _was_fitted(values: object, trace: Trace) -> bool:
-    source = known.source_of(values)
-    if not source.fitted_on or trace.problem not in source.fitted_on:
-        return False
-    return source.held_out is None or not source.held_out.all()
 
 
 def _places(traces: Sequence[Trace]) -> dict[str, int]:

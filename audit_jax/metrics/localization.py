@@ -26,7 +26,7 @@ class Localization(NamedTuple):
         past = pool.position - first_error[pool.trace]
         with kernels.exact():
             low, high = map(np.asarray, kernels.localizing_thresholds(scores, past, pool.trace, len(pool.traces)))
-        unknown = np.logical_or.reduceat((pool.label == UNKNOWN) & (past < 0), pool.offsets[:-1])
+        unknown = np.logical_or.reduceat((pool.label_with_shared == UNKNOWN) & (past < 0), pool.offsets[:-1])
         return cls(low, high, first_error == np.diff(pool.offsets), ~unknown)
 
     def right(self, threshold: float | np.ndarray) -> Bool[np.ndarray, " traces"]:

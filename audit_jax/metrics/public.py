@@ -1,11 +1,12 @@
 """The audit as users of the Python API call it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from audit_jax import splits
 from audit_jax.metrics.audit import Auditor
-from audit_jax.metrics.given import flatten
-from audit_jax.pool import Pool
+from audit_jax.metrics.given import flatten, is_by_name
+from audit_jax.pool import Pool, require_consistent
 from audit_jax.records import Trace
 from audit_jax.results import Results
 
@@ -21,13 +22,18 @@ def audit(
     """Audits step scores made anywhere. Scores are finite numbers, larger for more valid.
 
     Args:
-        scores: a list with each trace's scores, or one flat array over all steps, or a dict of either by name.
-            A training trace needs no scores, and may have None.
+        scores: a list with each trace's scores, a dict of them by trace id, or one flat array over all steps; or a
+            dict of any of those by the scorer's name. A training trace needs no scores, and may have None.
         semantics: "first_error" ignores the steps after a trace's first error, for verifiers that flag only that.
         threshold: a step scored below it is flagged. By default it is chosen.
 
     With splits, metrics are on test and thresholds are chosen on val. Without a val split, thresholds are
-    cross-fitted by group; without any splits, every trace is used.
+    cross-fitted by group; without any splits, every trace is used. Scores that `fit` or `load_verifier` gave know their
+    traces and what their scorer was fitted on, and are refused for other traces or for test problems that it has seen.
     """
-    auditor = Auditor(Pool.of(traces), semantics, resamples, seed, threshold=threshold)
-    return auditor.run(flatten(auditor.pool, scores if isinstance(scores, Mapping) else {"external": scores}))
+    require_consistent(traces)
+    traces, facts = splits.held_out_of_test(traces)
+    auditor = Auditor(pool := Pool.of(traces), semantics, resamples, seed, threshold=threshold)
+    results = auditor.run(flatten(auditor.pool, scores if is_by_name(pool, scores) else {"external": scores}))
+    results.provenance["seeds"][str(seed)] |= facts
+    return results

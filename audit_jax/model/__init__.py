@@ -4,6 +4,8 @@ import dataclasses
 import functools
 import logging
 import os
+from collections.abc import Sequence
+from typing import Any
 
 import jax.numpy as jnp
 
@@ -11,6 +13,9 @@ from audit_jax.errors import InputError
 from audit_jax.model import weights
 from audit_jax.model.checkpoint import Checkpoint
 from audit_jax.model.decoder import Decoder
+from audit_jax.model.tokenizer import Tokenizer
+from audit_jax.records import Trace
+from audit_jax.text_layout import ALL_TAGS, Layout
 
 DTYPES = ("bfloat16", "float32")
 
@@ -20,10 +25,11 @@ logging.getLogger("transformers").addFilter(lambda record: "PyTorch was not foun
 
 @dataclasses.dataclass(frozen=True)
 class Model:
-    """A checkpoint at a precision. Its weights are read when they are first used."""
+    """A checkpoint at a precision, with the layout of its text. Its weights are read when they are first used."""
 
     checkpoint: Checkpoint
     dtype: str = "bfloat16"
+    layout: Layout = dataclasses.field(default_factory=Layout)
 
     def __post_init__(self) -> None:
         if self.dtype not in DTYPES:
@@ -38,13 +44,63 @@ class Model:
         """The output embedding, [vocabulary, width]. Only log-probabilities need it."""
         return weights.load_head(self.checkpoint, self.decoder)
 
+    @functools.cached_property
+    def tokenizer(self) -> Tokenizer:
+        if self.layout == Layout():
+            return self.checkpoint.tokenizer
+        return Tokenizer(self.checkpoint.tokenizer_folder, self.layout)
+
+    def text(self, trace: Trace) -> str:
+        """The exact text that the model is given for a trace."""
+        return "".join(text for text, _ in self.tokenizer.pieces(trace))
+
+    def token_ids(self, trace: Trace) -> list[int]:
+        """The tokens of `text`."""
+        return [index for _, ids in self.tokenizer.pieces(trace) for index in ids]
+
+    def with_layout(self, layout: Layout) -> "Model":
+        """The same model with another text layout. Weights that are loaded already are shared."""
+        if layout == self.layout:
+            return self
+        other = dataclasses.replace(self, layout=layout)
+        vars(other).update({name: vars(self)[name] for name in ("decoder", "head") if name in vars(self)})
+        return other
+
+    def describe(self) -> dict[str, Any]:
+        """Where the model is, and keys for all of it that states depend on."""
+        base = self.checkpoint.base
+        return {
+            "name": self.checkpoint.name,
+            "commit": self.checkpoint.commit,
+            **({"base": {"name": base.name, "commit": base.commit}} if self.checkpoint.adapter else {}),
+            "dtype": self.dtype,
+            "weights": self.checkpoint.fingerprint,
+            "tokenizer": self.tokenizer.fingerprint,
+            "text": self.layout.to_dict(),
+        }
+
     def require_room(self) -> None:
         """Fails, from the config alone, if the weights would not fit in memory."""
         weights.require_room(self.checkpoint, self.dtype)
 
 
-def load_model(name: str | os.PathLike[str], dtype: str = "bfloat16") -> Model:
-    """Loads a Qwen3, Qwen2 or Llama checkpoint from a Hugging Face hub name or a folder."""
-    model = Model(Checkpoint(os.fspath(name)), dtype)
+def load_model(
+    name: str | os.PathLike[str],
+    dtype: str = "bfloat16",
+    *,
+    revision: str = "",
+    system: str = "",
+    template: str = "chat",
+    thinking: str = "auto",
+    separator: str = "\n",
+    tags: Sequence[str] = ALL_TAGS,
+) -> Model:
+    """Loads a Qwen3, Qwen2 or Llama checkpoint from a Hugging Face hub name or a folder.
+
+    `revision` is a branch, tag or commit on the hub. The rest are the text layout, which `Layout` describes.
+    """
+    layout = Layout(system, template, thinking, separator, (tags,) if isinstance(tags, str) else tuple(tags))
+    model = Model(Checkpoint(os.fspath(name), revision), dtype, layout)
+    _ = model.tokenizer  # a fault in the layout is found before the weights are downloaded
     _ = model.decoder
     return model

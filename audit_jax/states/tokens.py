@@ -3,18 +3,22 @@
 import dataclasses
 import hashlib
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from jaxtyping import Int
 
 from audit_jax.errors import InputError
+from audit_jax.model import Model
 from audit_jax.model.checkpoint import Checkpoint
 from audit_jax.records import Trace
+from audit_jax.text_layout import Layout, Opening
 
 _BATCH = 2048  # texts tokenized at once: the tokenizer's own results take far more room than their ids
 _MOST_CHARACTERS_PER_TOKEN = 256
+
+T = TypeVar("T")
 
 
 class Spanned(NamedTuple):
@@ -30,26 +34,37 @@ class Tokens:
 
     traces: Sequence[Trace]
     offsets: Int[np.ndarray, " traces_and_one"]  # each trace's first step, counted over all traces
-    prompts: dict[str, np.ndarray]
+    layout: Layout
+    openings: Sequence[np.ndarray]  # for each trace, the tokens before its first step
     steps: dict[str, tuple[np.ndarray, int]]
 
     @classmethod
-    def of(cls, checkpoint: Checkpoint, traces: Sequence[Trace]) -> Self:
+    def of(cls, model: Model | Checkpoint, traces: Sequence[Trace]) -> Self:
         """Refuses, by name, a trace that is past the model's context."""
         if not isinstance(traces, Sequence) or not all(isinstance(trace, Trace) for trace in traces):
             raise InputError("Give a list of Trace.")
-        arch, tokenizer = checkpoint.architecture, checkpoint.tokenizer
+        checkpoint = model.checkpoint if isinstance(model, Model) else model
+        arch, tokenizer, layout = checkpoint.architecture, model.tokenizer, model.tokenizer.layout
         too_long = f"past the model's context of {arch.context:,} tokens. Shorten or remove it."
-        for index, trace in enumerate(traces):
-            if (size := len(trace.prompt) + sum(map(len, trace.steps))) > arch.context * _MOST_CHARACTERS_PER_TOKEN:
+        openings = [layout.opening(trace) for trace in traces]
+        firsts: dict[Opening, int] = {}
+        for index, (trace, opening) in enumerate(zip(traces, openings, strict=True)):
+            size = sum(len(content) for _, content in opening.turns) + sum(map(len, trace.steps))
+            if size > arch.context * _MOST_CHARACTERS_PER_TOKEN:
                 raise InputError(f"{trace.name(index)} has {size:,} characters, {too_long}")
-        prompts, steps = {}, {}
-        for batch in _batches(dict.fromkeys(trace.prompt for trace in traces)):
-            prompts.update(zip(batch, (np.array(ids, np.int32) for ids in tokenizer.prompts(batch)), strict=True))
-        for batch in _batches(dict.fromkeys(step for trace in traces for step in trace.steps)):
+            if firsts.setdefault(opening, index) == index:
+                try:
+                    tokenizer.require_usable(opening)
+                except InputError as error:
+                    raise InputError(f"{trace.name(index)}: {error}") from None
+        opened, steps = {}, {}
+        for batch in _batches(firsts):
+            opened.update(zip(batch, (np.array(ids, np.int32) for ids in tokenizer.openings(batch)), strict=True))
+        for batch in _batches(dict.fromkeys(step for trace in traces for step in layout.steps(trace))):
             encoded = ((np.array(ids, np.int32), own) for ids, own in tokenizer.steps(batch))
             steps.update(zip(batch, encoded, strict=True))
-        tokens = cls(traces, np.cumsum([0, *(len(trace.steps) for trace in traces)]), prompts, steps)
+        offsets = np.cumsum([0, *(len(trace.steps) for trace in traces)])
+        tokens = cls(traces, offsets, layout, [opened[opening] for opening in openings], steps)
         for index, (ids, spans) in enumerate(tokens.between(0, len(tokens))):
             if len(ids) > arch.context:
                 raise InputError(f"{traces[index].name(index)} has {len(ids):,} tokens, {too_long}")
@@ -71,9 +86,9 @@ class Tokens:
         """The sequences that hold the steps from `start` to `stop`, each cut after its last wanted token."""
         for index in range(self.trace_of(start), self.trace_of(stop - 1) + 1):
             trace, first = self.traces[index], int(self.offsets[index])
-            pieces = [self.prompts[trace.prompt]]
+            pieces = [self.openings[index]]
             spans, at = [], len(pieces[0])
-            for step in trace.steps[: stop - first]:
+            for step in self.layout.steps(trace)[: stop - first]:
                 ids, own = self.steps[step]
                 pieces.append(ids)
                 spans.append((at, at + own))
@@ -87,7 +102,7 @@ class Tokens:
         return sha.hexdigest()
 
 
-def _batches(texts: dict[str, None]) -> Iterator[list[str]]:
+def _batches(texts: Iterable[T]) -> Iterator[list[T]]:
     remaining = iter(texts)
     while batch := list(itertools.islice(remaining, _BATCH)):
         yield batch

@@ -1,4 +1,7 @@
-"""The paper's eight integrity checks. BUILD_NOTES.md gives the reason for each statistic and limit."""
+"""Seven of the paper's eight integrity checks. BUILD_NOTES.md gives the reason for each statistic and limit.
+
+The eighth, provenance, needs stored states and scores, and is in `experiments.extraction`.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
@@ -10,7 +13,7 @@ from audit_jax.errors import InputError
 from audit_jax.metrics import controls, kernels
 from audit_jax.metrics.leaks import Check
 from audit_jax.pool import Pool
-from audit_jax.records import SPLITS, digest
+from audit_jax.records import SPLITS
 from audit_jax.worlds.pairs import Dataset, is_distractor
 from audit_jax.worlds.world import ANSWER
 
@@ -24,8 +27,7 @@ def require(checks: Iterable[Check]) -> None:
 
 
 def run(dataset: Dataset, pool: Pool) -> list[Check]:
-    """Only the version covers twins."""
-    return [Check(name, *one(dataset, pool if name == "provenance" else pool.ordinary)) for name, one in CHECKS.items()]
+    return [Check(name, *one(dataset, pool.ordinary)) for name, one in CHECKS.items()]
 
 
 def _schema_splits(dataset: Dataset, pool: Pool) -> Figure:
@@ -85,15 +87,6 @@ def _flip_support(dataset: Dataset, pool: Pool) -> Figure:
     return "the number of (split, renderer) cells that lack flips or were to be held out", len(faults), 0
 
 
-def _provenance(dataset: Dataset, pool: Pool) -> Figure:
-    """States carry theirs in their content key, which covers every token of this pool."""
-    return (
-        "the number of pools that differ from their data set's version",
-        int(digest(pool.traces) != dataset.version),
-        0,
-    )
-
-
 CHECKS: dict[str, Callable[[Dataset, Pool], Figure]] = {
     "schema_splits": _schema_splits,
     "exact_string_balance": _string_balance,
@@ -102,5 +95,4 @@ CHECKS: dict[str, Callable[[Dataset, Pool], Figure]] = {
     "interleaving_balance": _interleaving_balance,
     "conditioning_sets": _conditioning_sets,
     "renderer_flip_support": _flip_support,
-    "provenance": _provenance,
 }
