@@ -23,7 +23,7 @@ class Row(TypedDict):
     low: float | None
     high: float | None
     n: int
-    note: NotRequired[str]
+    note: NotRequired[str]  # on a FlipAcc that has a value, the share of flips that tie
     baseline: NotRequired[str]  # in a paired difference, the method that is subtracted
 
 

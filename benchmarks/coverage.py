@@ -3,6 +3,7 @@
 python -m benchmarks.coverage
 """
 
+import dataclasses
 import itertools
 from collections import defaultdict
 
@@ -11,6 +12,7 @@ from absl import app, flags
 from scipy.special import ndtr
 from tabulate import tabulate
 
+from audit_jax.catalog.metrics import bounds_of
 from audit_jax.metrics import kernels
 from audit_jax.metrics.bootstrap import Bootstrap, Estimate
 from audit_jax.metrics.measure import measure
@@ -47,16 +49,20 @@ def truth(pool: Pool, signal: float) -> dict[tuple[str, str], float]:
     }
 
 
-def coverage(pairs: int, signal: float, repeats: int) -> dict[str, tuple[float, float]]:
-    """By metric, the true value and the share of intervals that hold it. The baseline of the difference is chance."""
+def coverage(pairs: int, signal: float, repeats: int, joined: int = 1) -> dict[str, tuple[float, float]]:
+    """By metric, the true value and the share of intervals that hold it. The baseline of the difference is chance.
+
+    The first `joined` pairs make one group, and share its noise. Each of the others is a group of its own.
+    """
     pool = Pool.of(generate("logic", (0, 0, pairs), ("A",) * 3, 0).traces)
+    pool, groups = dataclasses.replace(pool, group=np.maximum(pool.group - joined + 1, 0)), pairs - joined + 1
     rng, known, hits = np.random.default_rng(pairs), truth(pool, signal), defaultdict(list)
     thresholds = dict.fromkeys(("localization", "localization_f1"), np.full(len(pool.traces), ndtr(THRESHOLD)))
     truths = {metric: value for (_, metric), value in known.items()} | {"difference in pvs": known["all", "pvs"] - 0.5}
     with kernels.exact():
         for repeat in range(repeats):
-            shared = GROUP * rng.normal(size=pairs)[pool.group] + TRACE * rng.normal(size=len(pool.traces))
-            bootstrap = Bootstrap(pairs, 500, repeat)
+            shared = GROUP * rng.normal(size=groups)[pool.group] + TRACE * rng.normal(size=len(pool.traces))
+            bootstrap = Bootstrap(groups, 500, repeat)
             own, baseline = (
                 measure(pool, ndtr(s * (pool.label - 1) + shared[pool.trace] + noise), thresholds, bootstrap)
                 for s, noise in zip((signal, 0), STEP * rng.normal(size=(2, len(pool.label))), strict=True)
@@ -67,7 +73,7 @@ def coverage(pairs: int, signal: float, repeats: int) -> dict[str, tuple[float, 
             found["difference in pvs"] = a.joined(b, a.draws - b.draws)
             for metric, estimate in found.items():
                 assert isinstance(estimate, Estimate)
-                low, high = estimate.interval(is_share=metric not in ("reb", "difference in pvs"))
+                low, high = estimate.interval(bounds_of(metric, is_difference=metric == "difference in pvs"))
                 hits[metric].append(low <= truths[metric] <= high)
     return {metric: (truths[metric], float(np.mean(own))) for metric, own in hits.items()}
 
@@ -77,6 +83,8 @@ def main(_: list[str]) -> None:
     for pairs, (name, signal) in itertools.product((50, 480), SIGNALS.items()):
         for metric, (value, share) in coverage(pairs, signal, _REPEATS.value).items():
             table[metric][f"{name}, {pairs} pairs"] = f"{share:.1%} ({value:.3f})"
+    for metric, (value, share) in coverage(100, SIGNALS["middle"], _REPEATS.value, joined=50).items():
+        table[metric]["middle, 50 of 100 pairs in one group"] = f"{share:.1%} ({value:.3f})"
     print(tabulate([{"metric": metric, **row} for metric, row in table.items()], "keys", tablefmt="github"))
 
 

@@ -11,7 +11,7 @@ from absl import app, flags
 from scipy.special import ndtr
 from tabulate import tabulate
 
-from audit_jax.catalog.metrics import is_share
+from audit_jax.catalog.metrics import bounds_of
 from audit_jax.metrics import kernels
 from audit_jax.metrics.bootstrap import Bootstrap
 from audit_jax.metrics.profile import Profile
@@ -50,7 +50,7 @@ def coverage(pairs: int, signal: float, repeats: int) -> dict[tuple[str, str], f
         scores = shared[pool.trace] + STEP * rng.normal(size=len(pool.label)) - signal * (pool.label == 0)
         measured = profile.measure(profile.scored(scores, THRESHOLD))
         for key, value in truth(signal).items():
-            low, high = measured[key].interval(is_share(key[1]))
+            low, high = measured[key].interval(bounds_of(key[1]))
             hits[key].append(low <= value <= high)
     return {key: float(np.mean(own)) for key, own in hits.items()}
 

@@ -2,12 +2,14 @@ import dataclasses
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
-from audit_jax import InputError, Trace, audit
+from audit_jax import InputError, Trace, audit, read_traces
 from audit_jax.catalog.controls import ALWAYS_ADDED
 from audit_jax.pool import Pool
 from audit_jax.worlds.pairs import is_distractor
 from audit_jax.worlds.synthetic import generate
+from tests.conftest import ROOT
 
 
 @pytest.fixture(scope="module", params=["arithmetic", "logic"])
@@ -102,3 +104,36 @@ def test_a_verifier_of_first_errors_is_not_blamed_for_inherited_ones_under_its_o
     assert [paper.get("external", "flip_acc", f"error={kind}")["value"] for kind in ("first", "inherited")] == [1, 0]
     assert own.get("external", "flip_acc")["value"] == own.get("external", "pvs")["value"] == 1
     assert own.verdicts[0]["semantics"] == "first_error"
+
+
+def test_controls_that_are_cross_fitted_on_a_few_balanced_groups_are_at_chance():
+    """In the sample, a quarter of the steps at each position are invalid, and each text is as often valid."""
+    results = audit(read_traces(ROOT / "data/traces.jsonl"), np.zeros(120), resamples=100)
+    for name in ("text_only", "length_only", "position_only", "slot_only"):
+        assert results.get(name, "pvs")["value"] == pytest.approx(0.5, abs=0.05)
+        assert results.get(name, "edit_auroc", "edit=location")["value"] == pytest.approx(0.5, abs=0.05)
+    assert results.get("copy_check", "pvs")["value"] > 0.9
+
+
+def test_the_oracle_is_measured_on_the_traces_that_have_outcomes():
+    whole = generate("logic", (2, 4, 10), ("A",) * 3, 0, edits=True).traces
+    lacking = {next(t.id for t in whole if (t.split, t.kind) == (split, "splice")) for split in ("val", "test")}
+    traces = [dataclasses.replace(t, outcome=None) if t.id in lacking or t.edit == "binding" else t for t in whole]
+    results = audit(traces, [np.zeros(len(trace.steps)) for trace in traces], resamples=100)
+    kept = [t for t in traces if t.split == "test" and t.edit is None and t.outcome is not None]
+    expected = roc_auc_score(*zip(*((label, t.outcome) for t in kept for label in t.labels), strict=True))
+    assert results.get("outcome_oracle", "step_auroc")["value"] == pytest.approx(expected)
+    assert results.get("outcome_oracle", "localization")["n"] == len(kept)
+    assert results.get("outcome_oracle", "edit_auroc", "edit=answer")["value"] == 1
+    unknown = results.get("outcome_oracle", "edit_auroc", "edit=binding")
+    assert unknown["value"] is None and "outcomes" in unknown["note"]
+
+
+@pytest.mark.parametrize("flaw", ["the errors are in one group", "training has no errors"])
+def test_a_fitted_control_is_measured_though_some_of_its_data_lack_a_label(flaw):
+    if flaw == "training has no errors":
+        traces = [Trace(str(i), ["a", "b"], labels=[1, i < 5], split="train" if i < 5 else "test") for i in range(15)]
+    else:
+        traces = [Trace(str(i), ["a", "b"], labels=[1, i > 0]) for i in range(15)]
+    found = audit(traces, np.zeros(30), resamples=100).get("position_only", "step_auroc")["value"]
+    assert found == (1 if flaw == "training has no errors" else 0.5)

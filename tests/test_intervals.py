@@ -2,9 +2,11 @@ import dataclasses
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from audit_jax import audit
+from audit_jax import Trace, audit
 from audit_jax.metrics import bootstrap
 from audit_jax.metrics.audit import Auditor
 from audit_jax.metrics.seeds import across_seeds
@@ -85,10 +87,53 @@ def test_rows_across_seeds_hold_the_mean_and_at_least_students_interval(pool):
 
 
 def test_linked_groups_are_resampled_together(pool):
-    twins = [dataclasses.replace(trace, id=None, group=f"twin {trace.group}") for trace in pool.traces]
+    twins = [dataclasses.replace(t, id=None, group=f"twin {t.group}", prompt=f"So: {t.prompt}") for t in pool.traces]
     doubled, scores = Pool.of([*pool.traces, *twins]), {"external": np.tile(noisy(pool), 2)}
     links = {trace.group: trace.group.removeprefix("twin ") for trace in doubled.traces}
     linked, unlinked = (Auditor(doubled, "local_validity", 1000, 0, own).run(scores) for own in (links, None))
     expected = width(audit(pool.traces, noisy(pool)).get("external", "pvs"))
     assert width(linked.get("external", "pvs")) == pytest.approx(expected)
     assert width(unlinked.get("external", "pvs")) < 0.8 * expected
+
+
+def test_intervals_cover_known_values_when_half_of_the_traces_are_in_one_group():
+    shares = [share for _, share in coverage(60, SIGNALS["middle"], 300, joined=30).values()]
+    assert min(shares) >= 0.93
+
+
+def test_copies_of_a_problem_in_groups_of_their_own_do_not_narrow_the_interval(pool):
+    copies = [
+        dataclasses.replace(t, id=None, group=f"{t.group} {copy}", prompt=t.prompt.upper() + " " * copy)
+        for copy in range(8)
+        for t in pool.traces
+    ]
+    once, often = audit(pool.traces, noisy(pool), threshold=0.5), audit(copies, np.tile(noisy(pool), 8), threshold=0.5)
+    for metric in ("flip_acc", "pvs", "localization_f1"):
+        assert width(often.get("external", metric)) == pytest.approx(width(once.get("external", metric)))
+    assert often.get("external", "flip_acc")["n"] == 8 * once.get("external", "flip_acc")["n"]
+    assert "100 test groups" in often.verdicts[0]["data"]
+
+
+def test_a_problem_in_two_splits_is_a_leak_whatever_its_spacing_and_case():
+    prompts = {"train": "What is 2+2?", "test": "what is 2 + 2 ?"}
+    traces = [Trace(prompt, ["a", "b"], labels=[1, 0], split=split) for split, prompt in prompts.items()]
+    assert Auditor(Pool.of(traces), "local_validity", 100, 0).checks[0][::2] == ("prompt_splits", 1)
+
+
+def test_a_difference_in_reb_may_pass_one_in_a_seed_and_across_seeds(pool):
+    """One scorer has an REB of 0.6, and its mirror image one of -0.6."""
+    rng, runs = np.random.default_rng(0), []
+    for seed in range(2):
+        scores = 0.2 + 0.6 * pool.outcome[pool.trace] + rng.uniform(-0.1, 0.1, len(pool.label))
+        runs.append(audit(pool.traces, {"mirror": 1 - scores, "reader": scores}, seed=seed))
+    gaps = [row for row in across_seeds(runs).differences if (row["slice"], row["metric"]) == ("all", "reb")]
+    assert len(gaps) == 3 and all(1 < row["low"] < row["value"] < row["high"] < 1.4 for row in gaps)
+
+
+@settings(max_examples=10)
+@given(st.lists(st.integers(0, 3), min_size=6, max_size=6), st.lists(st.floats(0, 1), min_size=24, max_size=24))
+def test_every_interval_holds_its_value_however_the_groups_fall(groups, drawn):
+    traces = [Trace(str(i), ["a", "b"], labels=[1, i // 4], outcome=i % 2, group=g) for i, g in enumerate(groups)]
+    results = audit(traces, dict(zip("ab", np.reshape(drawn, (2, 12)), strict=True)), resamples=100)
+    rows = [row for row in (*results.rows, *results.differences) if row["value"] is not None]
+    assert rows and all(-2 <= row["low"] <= row["value"] <= row["high"] <= 2 for row in rows)

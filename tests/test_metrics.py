@@ -1,4 +1,8 @@
 import dataclasses
+import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -6,11 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from audit_jax import InputError, Trace, audit
+from audit_jax import InputError, Trace, audit, read_traces
 from audit_jax.metrics import kernels
 from audit_jax.metrics.localization import Localization
+from audit_jax.metrics.seeds import across_seeds
 from audit_jax.pool import Pool
 from audit_jax.worlds.synthetic import generate
+from tests.conftest import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +114,7 @@ def accuracies(traces, scores, threshold):
 
 
 @pytest.mark.parametrize("metric", ["localization", "localization_f1"])
-def test_localization_uses_the_threshold_that_is_best_on_validation(pool, scores, results, metric):
+def test_localization_uses_the_threshold_that_is_clearly_best_on_validation(pool, scores, results, metric):
     def on(split, threshold):
         kept = [pair for pair in zip(pool.traces, pool.by_trace(scores), strict=True) if pair[0].split == split]
         return accuracies(*zip(*kept, strict=True), threshold)[metric]
@@ -120,14 +126,15 @@ def test_localization_uses_the_threshold_that_is_best_on_validation(pool, scores
 @given(
     st.lists(st.lists(st.tuples(st.integers(0, 1), st.integers(0, 4)), min_size=3, max_size=3), min_size=4, max_size=4)
 )
-def test_no_threshold_beats_the_chosen_one(drawn):
+def test_no_threshold_beats_the_chosen_one_by_more_than_a_standard_error(drawn):
     drawn = [[(1, 2)] * 3, [(0, 1)] * 3, *drawn]
     traces = [Trace("p", ["s"] * 3, labels=[label for label, _ in steps]) for steps in drawn]
     scores = np.array([[score for _, score in steps] for steps in drawn], float)
     found = Localization.of(Pool.of(traces), scores.ravel())
     for metric in ("localization", "localization_f1"):
         best = max(accuracies(traces, scores, threshold)[metric] for threshold in np.arange(-0.5, 5))
-        assert accuracies(traces, scores, found.choose(metric, np.ones(6, bool)))[metric] == pytest.approx(best)
+        chosen = accuracies(traces, scores, found.choose(metric, np.ones(6, bool)))[metric]
+        assert chosen >= best - (best * (1 - best) / 6) ** 0.5
 
 
 def test_without_splits_a_traces_threshold_is_never_chosen_on_its_own_group():
@@ -202,3 +209,56 @@ def test_bad_scores_are_named(pool, scores):
     ]:
         with pytest.raises(InputError, match=message):
             audit(*arguments)
+
+
+def test_each_subset_is_a_slice(pool, scores):
+    names = np.array(["gsm8k", "math, hard", None])[pool.group % 3]
+    traces = [dataclasses.replace(trace, subset=name) for trace, name in zip(pool.traces, names, strict=True)]
+    results = audit(traces, scores, resamples=100)
+    assert len({row["slice"] for row in results.rows if row["slice"].startswith("subset=")}) == 2
+    for name in names[np.unique(pool.group, return_index=True)[1][:2]]:
+        steps = pool.steps_in("test") & (names == name)[pool.trace]
+        expected = roc_auc_score(pool.label[steps], scores[steps])
+        assert value(results, "step_auroc", f"subset={name}") == pytest.approx(expected)
+        (line,) = (line for line in results.tables().splitlines() if f"subset={name}" in line)
+        assert f"{expected:.3f}" in line
+
+
+def test_the_share_of_ties_stands_beside_flip_acc_in_each_seed_and_across_them(pool):
+    valid, invalid = pool.flips[pool.steps_in("test")[pool.flips[:, 0]]].T
+    runs = []
+    for seed, tied in enumerate((0, 3, 9)):  # of every 15 flips
+        scores = pool.label.astype(float)
+        scores[invalid[np.arange(len(valid)) % 15 < tied]] = 1
+        runs.append(audit(pool.traces, scores, resamples=100, seed=seed))
+    joined = across_seeds(runs)
+    notes = [joined.get("external", "flip_acc", seed=seed).get("note", "").split(" of")[0] for seed in (0, 1, 2, None)]
+    assert notes == ["", "20%", "60%", "26.7%"]
+    header, _, line = runs[2].tables().splitlines()[2:5]
+    assert line[header.index("FlipAcc") :].startswith("0.400") and line[header.index("Flip ties") :].startswith("0.600")
+
+
+_ON_A_PLATFORM = """
+import json
+import jax, jax.extend.backend
+from jaxlib import xla_client
+from audit_jax import audit, fit, read_traces
+import numpy as np
+
+jax.extend.backend.register_backend_factory("accelerator", xla_client.make_cpu_client)
+jax.numpy.zeros(1)  # as a user's own code would, this settles JAX's backends first
+traces = read_traces("data/traces.jsonl")
+states = np.random.default_rng(0).normal(size=(120, 4))
+fit(traces, states)
+print(json.dumps([list(jax.extend.backend.backends()), audit(traces, states[:, 0], resamples=100).rows]))
+"""
+
+
+def test_the_numbers_are_the_same_where_jax_has_no_cpu_backend():
+    """The CPU stands in for an accelerator, under another name. JAX_PLATFORMS=cuda leaves JAX in the same state."""
+    environment = os.environ | {"JAX_PLATFORMS": "accelerator"}
+    done = subprocess.run([sys.executable, "-c", _ON_A_PLATFORM], cwd=ROOT, env=environment, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    scores = np.random.default_rng(0).normal(size=(120, 4))[:, 0]
+    expected = audit(read_traces(ROOT / "data/traces.jsonl"), scores, resamples=100).rows
+    assert json.loads(done.stdout) == [["accelerator"], expected]

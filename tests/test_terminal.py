@@ -1,5 +1,6 @@
 """What the command prints, --require, the commands that it suggests, and paired differences between runs."""
 
+import dataclasses
 import shlex
 
 import numpy as np
@@ -109,3 +110,24 @@ def test_compare_pairs_runs_on_the_same_traces_as_one_audit_of_both_would(done, 
     runs = load([folder / "true", folder / "matcher"])
     runs[1].first["data_version"] = "other traces"
     assert pairing.differences([folder / "true", folder / "matcher"], runs) == []
+
+
+def test_scorers_named_like_the_models_controls_are_scorers_everywhere_and_ties_are_shown(experiment, tmp_path):
+    traces = generate("logic", (0, 0, 20), ("A",) * 3, 0).traces
+    traces = [dataclasses.replace(trace, subset=f"part{index // 30}") for index, trace in enumerate(traces)]
+    pool, folders = Pool.of(traces), [tmp_path / "one", tmp_path / "two"]
+    tied = np.where(pool.group[pool.trace] < 10, 1, pool.label)
+    formats.write_traces(tmp_path / "traces.jsonl", traces)
+    scores = {"log_prob": pool.by_trace(pool.label), "shuffled_labels": pool.by_trace(tied)}
+    formats.write_scores(tmp_path / "scores.jsonl", traces, scores)
+    files = {"data__path": tmp_path / "traces.jsonl", "scores": tmp_path / "scores.jsonl"}
+    for folder, resamples in zip(folders, (100, 200), strict=True):
+        experiment("external", folder, resamples=resamples, **files)
+    results, page = Results.read(folders[0] / "results.json"), Page(folders[0])
+    assert results.scorers == list(scores) and all(f"{name}: partial" in str(results) for name in scores)
+    assert [(row["Method"], row["Minus"]) for row in page.table("differences")] == [("shuffled_labels", "log_prob")]
+    share = np.mean(pool.group[pool.trace[pool.flips[:, 0]]] < 10)
+    assert f"{100 * share:.3g}% of the flips tie" in (folders[0] / "report.html").read_text()
+    assert '"part1","shuffled_labels"' in (folders[0] / "tables/subset.csv").read_text()
+    pairs = {(row["method"], row["baseline"]) for row in pairing.differences(folders, load(folders))}
+    assert pairs == {(f"two: {one}", f"one: {other}") for one in scores for other in scores}

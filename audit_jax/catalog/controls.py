@@ -18,7 +18,7 @@ class Control(NamedTuple):
 
     sees: str
     features: Features | None = None  # it is a ridge regression on these
-    scores: Callable[[Pool], Float[np.ndarray, " steps"]] | None = None  # NaN where it can't say
+    scores: Callable[[Pool], Float[np.ndarray, " steps"]] | None = None  # NaN for traces that it can't score
     learns_outcomes: bool = False  # where there are no step labels, it is fitted on whole traces' outcomes
     needs: str = "valid and invalid steps to fit on"
 
@@ -41,7 +41,7 @@ CONTROLS = {
     "log_prob": Control("The model's own probability of the step."),
     NEVER_FLAG: Control("Calls every step valid.", scores=lambda pool: np.ones(len(pool.trace))),
     "outcome_oracle": Control(
-        "Knows the trace's outcome, and nothing else.", scores=_outcomes, needs="the outcome of every trace"
+        "Knows the trace's outcome, and nothing else.", scores=_outcomes, needs="traces with outcomes"
     ),
 }
 ALWAYS_ADDED = {name: control for name, control in CONTROLS.items() if control.features or control.scores}

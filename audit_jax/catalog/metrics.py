@@ -5,11 +5,14 @@ from typing import NamedTuple
 ALL_FAULTS, SAME_OUTCOME, REAL_ERRORS = "faults=all", "faults=same_outcome", "faults=real"
 SIDES = ("right", "faulty")
 
+Bounds = tuple[float, float]  # the least and the most that a figure can be
+SHARE, GAP = (0.0, 1.0), (-1.0, 1.0)  # a gap is a difference of two shares
+
 
 class Metric(NamedTuple):
     label: str
     meaning: str = ""  # empty for a variant of the metric above it, whose label says how it differs
-    is_share: bool = True  # from 0 to 1. Otherwise it is a difference of two shares
+    bounds: Bounds = SHARE
     compared: bool = False  # whether scorers get paired differences in it
 
 
@@ -25,8 +28,8 @@ METRICS = {
     "false_alarms": Metric("False alarms", "The share of right steps that are flagged."),
     "passed_whole": Metric("Passed whole", "The share of faulty traces in which no step at all is flagged."),
     "passed_whole_at_half": Metric("Passed whole at 0.5"),
-    "sway": Metric("Sway", "How far the AUROC falls when one side of each pair gets a harmless edit.", is_share=False),
-    "drift": Metric("Drift", "How far the AUROC falls when positions and wordings are mixed.", is_share=False),
+    "sway": Metric("Sway", "How far the AUROC falls when one side of each pair gets a harmless edit.", GAP),
+    "drift": Metric("Drift", "How far the AUROC falls when positions and wordings are mixed.", GAP),
     "trace_auroc": Metric(
         "TraceAUROC", "How well the last step's score separates right from wrong answers. Chance is 0.5.", compared=True
     ),
@@ -55,15 +58,16 @@ METRICS = {
     "reb": Metric(
         "REB",
         "How much higher invalid steps score in correct traces than in wrong ones.",
-        is_share=False,
+        GAP,
         compared=True,
     ),
 }
 
 
-def is_share(metric: str) -> bool:
-    """The second paper's metrics are not in the table. They count as shares."""
-    return metric not in METRICS or METRICS[metric].is_share
+def bounds_of(metric: str, is_difference: bool = False) -> Bounds:
+    """Of a metric, or of two scorers' difference in it. The second paper's are not in the table, and are shares."""
+    least, most = METRICS[metric].bounds if metric in METRICS else SHARE
+    return (least - most, most - least) if is_difference else (least, most)
 
 
 def slice_of(edit: str, side: str | None = None) -> str:

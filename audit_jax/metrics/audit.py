@@ -17,7 +17,7 @@ from audit_jax.metrics.given import Scores
 from audit_jax.metrics.paper import Paper
 from audit_jax.metrics.profile import Profile, Scored
 from audit_jax.metrics.ratios import Key
-from audit_jax.metrics.rows import Measured, difference, row_of
+from audit_jax.metrics.rows import Measured, difference, note_ties, row_of
 from audit_jax.metrics.sample import Sample
 from audit_jax.metrics.verdict import verdicts
 from audit_jax.pool import UNKNOWN, Pool
@@ -57,8 +57,8 @@ class Auditor:
             raise InputError(
                 f"{pool.traces[first].name(first)}: no test trace has a label or an outcome to audit against."
             )
-        self.data = f"{name} ({len(np.unique(pool.group[is_test])):,} test groups)"
         self.profile = Profile(sample := Sample(pool, resamples, seed, links))
+        self.data = f"{name} ({sample.groups:,} test groups)"
         if (is_test & ~pool.edited).any():
             ordinary, self._ordinary_steps = pool.ordinary, ~pool.edited[pool.trace]
         else:  # each of the paper's metrics then says what it needs
@@ -95,6 +95,7 @@ class Auditor:
                 for (part, metric), one in self.measure(values, self.threshold).items():
                     part = condition if part == "all" else f"{condition},{part}"
                     rows.append(row_of(self.seed, name, part, metric, one))
+        note_ties(rows)
         compared = itertools.combinations([name for name in own if name not in controls], 2)
         used = {name: self.profile.scored(values, self.threshold).thresholds for name, values in scores.items()}
         facts = {
@@ -127,9 +128,7 @@ class Auditor:
         if control.features:
             return self.profile.fitted(control.features) if name != COPY_CHECK or self.profile.has_faults else None
         scores = control.scores and control.scores(self.pool)
-        if scores is None or np.isnan(scores[self.profile.step]).any():
-            return None
-        return self.profile.scored(np.nan_to_num(scores, nan=1), 0.5)
+        return None if scores is None or np.isnan(scores).all() else self.profile.scored(scores, 0.5)
 
     def _control(self, name: str, keys: Sequence[Key]) -> Measures:
         control, scored = ALWAYS_ADDED[name], self.scored_control(name)
@@ -138,8 +137,8 @@ class Auditor:
             return dict.fromkeys(keys, lacking)
         if name == COPY_CHECK and (~self.paper.pool.steps_in("train")).sum() > MOST_MATCHED:
             scores, lacking = None, f"Past {MOST_MATCHED:,} steps, this control is measured only on faults."
-        elif (scores := self.paper.control(control)) is not None and scored is not None:
+        elif (scores := self.paper.control(control)) is not None and scored is not None and control.features:
             lacking = "A control that is fitted to pairs of steps is not measured on this."
         found = {} if scores is None else self.paper.measure(scores, localization.NEVER if name == NEVER_FLAG else None)
-        found |= {} if scored is None else self.profile.measure(scored)
+        found |= {} if scored is None else self.profile.measure(scored, lacking)
         return {key: found.get(key, lacking) for key in keys}

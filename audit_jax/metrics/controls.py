@@ -14,6 +14,7 @@ from audit_jax.pool import UNKNOWN, Pool
 
 _RIDGE = 10.0
 _MOST_ROWS = 50_000  # to train on; a random sample of any more
+_ROUNDING = 1e-9
 _ENOUGH_GROUPS = 20  # outside the test split, to fit on them alone
 
 Mask = Bool[np.ndarray, " rows"]
@@ -21,7 +22,7 @@ Rounds = Sequence[tuple[Mask, Mask]]  # in each, the rows to fit on and the rows
 
 
 def on_steps(pool: Pool, features: Features, rounds: Rounds) -> Float[np.ndarray, " steps"] | None:
-    """Fitted on step labels. None if a round lacks either label."""
+    """Fitted on step labels. None if the steps to fit on lack either label."""
     return _probabilities(pool.label, rounds, lambda steps: features(pool, steps))
 
 
@@ -47,13 +48,14 @@ def on_contrast(
     """
     sums, counts = np.bincount(contrast.stratum, contrast.is_right), np.bincount(contrast.stratum)
     targets = contrast.is_right - sums[contrast.stratum] / counts[contrast.stratum]
-    if len(np.unique(group[fold < 0])) >= _ENOUGH_GROUPS:
+    if not (is_crossed := len(np.unique(group[fold < 0])) < _ENOUGH_GROUPS):
         fold = np.minimum(fold, 0)
     scores = np.full(len(fold), 0.5)
     for index in np.unique(fold[fold >= 0]):
         if (train := fold != index).any():
             scores[~train] += _ridge(rows[train], targets[train], rows[~train]).round(12)  # noise must not break ties
-    return scores[fold >= 0]
+    scores, targets = scores[fold >= 0], targets[fold >= 0]
+    return np.full(len(scores), 0.5) if is_crossed and _learned_nothing(scores, targets) else scores
 
 
 def _probabilities(
@@ -61,18 +63,31 @@ def _probabilities(
 ) -> np.ndarray | None:
     """The regression is read as one Newton step of logistic regression from the base rate."""
     known = labels != UNKNOWN
-    if any(len(np.unique(labels[train & known])) < 2 for train, _ in rounds):
+    trained = np.any([train for train, _ in rounds], axis=0) & known
+    if len(np.unique(labels[trained])) < 2:
         return None
     # One base rate for all rounds: a fold's own would be lowest just where its held-out steps are most often valid.
-    rate = labels[np.any([train for train, _ in rounds], axis=0) & known].mean()
+    rate = labels[trained].mean()
     samples = [np.random.default_rng(0).permutation(np.flatnonzero(train & known))[:_MOST_ROWS] for train, _ in rounds]
     used = np.unique(np.concatenate([*samples, *(np.flatnonzero(apply) for _, apply in rounds)]))
     rows, scores = rows_of(used), np.full(len(labels), rate)
     for sample, (_, apply) in zip(samples, rounds, strict=True):
+        if not len(sample):
+            continue
         targets = labels[sample] - labels[sample].mean()
         shift = _ridge(rows[used.searchsorted(sample)], targets, rows[apply[used]]) / (rate * (1 - rate))
         scores[apply] = expit(logit(rate) + 10 * np.arcsinh(shift / 10))  # arcsinh keeps extremes from rounding to 1
-    return scores
+    is_crossed = len(rounds) > 1
+    return np.full(len(labels), rate) if is_crossed and _learned_nothing(scores[known], labels[known]) else scores
+
+
+def _learned_nothing(scores: Float[np.ndarray, " rows"], targets: np.ndarray) -> bool:
+    """Whether cross-fitted scores fail to rise with their targets. The control then gives every row one score.
+
+    Where a feature tells nothing overall, it leans one way in a fold just when it leans the other way in the rest. So
+    each fold's fit is wrong about its own fold, and with few groups the scores would be far below chance.
+    """
+    return not len(targets) or bool(scores @ (targets - targets.mean()) <= _ROUNDING)
 
 
 def _ridge(rows: scipy.sparse.csr_matrix, targets: np.ndarray, others: scipy.sparse.csr_matrix) -> np.ndarray:

@@ -7,11 +7,12 @@ kernel serves them all. Call the kernels under `exact()`: pair counts pass 2^31 
 import contextlib
 import functools
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxlib import xla_client
 from jaxtyping import ArrayLike, Bool, Float, Int
 
 
@@ -32,8 +33,15 @@ class Ranked(NamedTuple):
 
 @contextlib.contextmanager
 def exact() -> Iterator[None]:
-    with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):
+    """Computes in float64 on the CPU, so the numbers are the same whatever accelerator the machine has."""
+    with jax.enable_x64(True), jax.default_device(_cpu()):
         yield
+
+
+@functools.cache
+def _cpu() -> Any:
+    """A client of our own: under JAX_PLATFORMS=cuda or tpu, JAX has none for the CPU, and can't add one later."""
+    return xla_client.make_cpu_client(num_devices=1).local_devices()[0]
 
 
 def ranked(scores: np.ndarray, strata: Int[np.ndarray, " steps"] | None = None) -> Ranked:

@@ -34,8 +34,8 @@ class Check(NamedTuple):
 
 def checks(profile: Profile) -> Iterator[Check]:
     """An edit's checks are named EDIT.CUE_leakage. BUILD_NOTES.md gives the reason for their limit."""
-    homes = {(trace.prompt, trace.split) for trace in profile.sample.pool.traces if trace.edit is None}
-    shared = sum(count > 1 for count in Counter(prompt for prompt, _ in homes).values())
+    homes = {(trace.problem, trace.split) for trace in profile.sample.pool.traces if trace.edit is None}
+    shared = sum(count > 1 for count in Counter(problem for problem, _ in homes).values())
     yield Check("prompt_splits", "the number of prompts in more than one split", shared, 0)
     named = {part: own[0] for part, _ in profile.tested if (own := edit_of(part)) and own[1] is None}
     faults = {part: edit for part, edit in named.items() if edit != edits.LOCATION}

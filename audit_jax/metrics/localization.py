@@ -33,7 +33,7 @@ class Localization(NamedTuple):
         return (self.low < threshold) & (threshold <= self.high)
 
     def choose(self, metric: str, validation: Bool[np.ndarray, " traces"]) -> float:
-        """The best threshold for the metric, midway between two scores; of equals, the one that flags least.
+        """The middle of the thresholds that are about the best for the metric. It lies midway between two scores.
 
         NaN if the validation traces can't tell: there are none or, for F1, they are all clean or all erring.
         """
@@ -50,15 +50,28 @@ class Localization(NamedTuple):
             possible = kind & (self.low < self.high)
             entered, left = (np.searchsorted(np.sort(edge[possible]), candidates) for edge in (self.low, self.high))
             accuracies.append((entered - left) / kind.sum())
-        return float(candidates[np.argmax(harmonic_mean(*accuracies) if len(kinds) == 2 else accuracies[0])])
+        merits = harmonic_mean(*accuracies) if len(kinds) == 2 else accuracies[0]
+        return float(candidates[_middle_of_best(merits, int(usable.sum()))])
+
+
+def _middle_of_best(merits: Float[np.ndarray, " thresholds"], traces: int) -> int:
+    """The median of the thresholds within one standard error of the best, each weighted by how far within it is.
+
+    The single best leads by a trace or two, so slight noise moves it to the other end of a plateau. If no threshold
+    has any merit, or one is perfect, it is the first of the best: the one that flags least.
+    """
+    best = merits.max()
+    weights = np.cumsum(np.maximum(merits - best + np.sqrt(best * (1 - best) / traces), 0))
+    return int(weights.searchsorted(weights[-1] / 2) if weights[-1] else merits.argmax())
 
 
 def flagging_threshold(found: Localization, validation: Bool[np.ndarray, " traces"]) -> float:
-    """A scorer's one threshold: the best for F1, which unlike accuracy gains nothing by never flagging."""
+    """A scorer's one threshold: that for F1, which unlike accuracy gains nothing by never flagging."""
     threshold = found.choose("localization_f1", validation)
     return 0.5 if np.isnan(threshold) else threshold
 
 
 def harmonic_mean(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """ProcessBench's F1 of the accuracies on clean and on erring traces. It is 0 if either is."""
+    a, b = np.maximum(a, 0), np.maximum(b, 0)  # a resample can overshoot
     return 2 * a * b / np.where(a + b == 0, 1, a + b)

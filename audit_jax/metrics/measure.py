@@ -1,5 +1,6 @@
 """The paper's metrics and their stricter forms, for one scorer, on every slice of the test traces."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -12,7 +13,7 @@ from audit_jax.metrics.ratios import Function, Key, Planned, Ratio, resolve
 from audit_jax.metrics.rows import Measured
 from audit_jax.pool import Pool
 
-MAX_RENDERERS = 32
+MAX_RENDERERS, MAX_SUBSETS = 32, 100
 
 Mask = Bool[np.ndarray, " items"]
 
@@ -29,6 +30,9 @@ def measure(
     slices = {"all": np.ones(len(pool.traces), bool)}
     if 1 < len(set(pool.renderer)) <= MAX_RENDERERS:
         slices |= {f"renderer={name}": pool.renderer == name for name in renderers}
+    subset = [trace.subset for trace in pool.traces]
+    largest = Counter(filter(None, subset)).most_common(MAX_SUBSETS)
+    slices |= {f"subset={name}": np.array(subset, object) == name for name, _ in sorted(largest)}
     plan = {(name, metric): part for name, traces in slices.items() for metric, part in scorer.headline(traces)}
     plan |= dict(scorer.stricter())
     return resolve(plan, bootstrap)

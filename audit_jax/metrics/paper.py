@@ -4,7 +4,7 @@ import dataclasses
 import functools
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from audit_jax.catalog.controls import Control
 from audit_jax.metrics import controls, kernels, localization
@@ -13,7 +13,7 @@ from audit_jax.metrics.measure import measure
 from audit_jax.metrics.ratios import Key
 from audit_jax.metrics.rows import Measured
 from audit_jax.metrics.sample import Sample
-from audit_jax.pool import UNKNOWN
+from audit_jax.pool import UNKNOWN, Pool
 
 Scores = Float[np.ndarray, " steps"]
 
@@ -24,23 +24,27 @@ class Paper:
         self.test = dataclasses.replace(self.pool.select(sample.is_test), group=sample.group[sample.is_test])
 
     def measure(self, scores: Scores, threshold: float | None) -> dict[Key, Measured]:
-        """Without a threshold, each localization metric gets its own best."""
-        found, is_test, thresholds = Localization.of(self.pool, scores), self.sample.is_test, {}
+        """Without a threshold, each localization metric gets one chosen for it. Traces scored NaN are left out."""
+        pool, test, is_test, thresholds = self.pool, self.test, self.sample.is_test, {}
+        if (unscored := np.isnan(scores)).any():
+            pool, test = _without_labels(pool, unscored), _without_labels(test, unscored[is_test[pool.trace]])
+            scores = np.where(unscored, 0, scores)
+        found = Localization.of(pool, scores)
         for metric in localization.METRICS:
             choose = functools.partial(found.choose, metric) if threshold is None else lambda _, t=threshold: t
             thresholds[metric] = self.sample.thresholds(choose)[is_test]
         with kernels.exact():
-            return measure(self.test, scores[is_test[self.pool.trace]], thresholds, self.sample.bootstrap)
+            return measure(test, scores[is_test[pool.trace]], thresholds, self.sample.bootstrap)
 
     def control(self, control: Control) -> Scores | None:
-        """Fitted on the training split or, without one, cross-fitted by group. None if the data can't support it."""
+        """Fitted on the training split if it has both labels, or else cross-fitted. None if the data lack them."""
         pool, fold, train = self.pool, self.sample.fold[self.pool.trace], self.pool.steps_in("train")
         if control.features is None:
             scores = control.scores and control.scores(pool)
-            return None if scores is None or np.isnan(scores[~train]).any() else np.nan_to_num(scores)
+            return None if scores is None or np.isnan(scores[fold >= 0]).all() else scores
 
         def rounds(labels: np.ndarray) -> controls.Rounds:
-            if (labels[train] != UNKNOWN).any():
+            if np.isin((0, 1), labels[train]).all():
                 return [(train, ~train)]
             return [(fold != index, fold == index) for index in np.unique(fold)]
 
@@ -48,3 +52,8 @@ class Paper:
         if scores is None and control.learns_outcomes:
             return controls.on_outcomes(pool, control.features, rounds(pool.outcome[pool.trace]))
         return scores
+
+
+def _without_labels(pool: Pool, steps: Bool[np.ndarray, " steps"]) -> Pool:
+    label = np.where(steps, UNKNOWN, pool.label).astype(pool.label.dtype)
+    return dataclasses.replace(pool, label=label, flips=pool.flips[~steps[pool.flips].any(axis=1)])

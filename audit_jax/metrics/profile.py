@@ -23,7 +23,7 @@ Values = Float[np.ndarray, " items"]
 class Scored(NamedTuple):
     """One scorer on the test items of all contrasts, end to end."""
 
-    values: Values
+    values: Values  # NaN for an item that a control can't score, which is left out
     thresholds: Values  # an item is flagged when its value is below its threshold
     least: Values | None = None  # the least score in the item's whole trace; None for a control fitted on items
 
@@ -64,7 +64,8 @@ class Profile:
             thresholds = np.full(len(traces), float(threshold))
         return Scored(scores[self.step], thresholds, np.minimum.reduceat(scores, pool.offsets[:-1])[traces])
 
-    def measure(self, scored: Scored) -> dict[Key, Measured]:
+    def measure(self, scored: Scored, lacking: str = "") -> dict[Key, Measured]:
+        """`lacking` is the reason to give where the test items have a contrast, but too few of them are scored."""
         if not len(self.step):
             return {(part, "edit_auroc"): f"{own.needs}." for (part, _), own in self.tested.items()}
         with kernels.exact():
@@ -79,7 +80,9 @@ class Profile:
                 else:
                     plan[part, "edit_auroc"] = aurocs[part, role]
                     plan |= {(part, metric): share for metric, share in self._shares((part, role), scored)}
-            return resolve(plan, self.sample.bootstrap)
+            found = resolve(plan, self.sample.bootstrap)
+        unscored = {part for (part, _), span in self.spans.items() if np.isnan(scored.values[span]).any()}
+        return {key: lacking if isinstance(one, str) and key[0] in unscored else one for key, one in found.items()}
 
     def _fitted(self, features: Features) -> Scored:
         """A control, fitted afresh to each contrast: the most that its features give away there.
@@ -101,36 +104,38 @@ class Profile:
 
     def _aurocs(self, values: Values) -> Mapping[Name, Ratio]:
         """A block is one edit's part of one contrast. The kernel takes each block's groups for groups of their own."""
-        groups, sizes = self.sample.groups, np.bincount(self._block)
+        groups, known = self.sample.groups, ~np.isnan(values)
+        sizes, sides = np.bincount(self._block, known), (self.is_right & known, ~self.is_right & known)
         order, cell = kernels.ranked(values, self._stratum), self._block * groups + self._group
-        tally = kernels.auroc(order, self.is_right, ~self.is_right, cell, len(sizes) * groups)
+        tally = kernels.auroc(order, *sides, cell, len(sizes) * groups)
         hits, counts = np.reshape(tally, (2, len(sizes), groups))
-        weights, found = sizes / counts.sum(axis=1), {}
+        weights, found = sizes / np.maximum(counts.sum(axis=1), 1), {}
         for name, blocks in self._blocks.items():
-            own = weights[blocks, None] if len(blocks) > 1 else 1
+            own, span = weights[blocks, None] if len(blocks) > 1 else 1, self.spans[name]
             tally = kernels.Tally((own * hits[blocks]).sum(axis=0), (own * counts[blocks]).sum(axis=0))
-            group, is_right = self._group[self.spans[name]], self.is_right[self.spans[name]]
-            fewer = min(len(np.unique(group[side])) for side in (is_right, ~is_right))
-            found[name] = Ratio(tally, fewer, len(group), self.tested[name].needs, degree=2)
+            fewer = min(len(np.unique(self._group[span][side[span]])) for side in sides) if counts[blocks].any() else 0
+            found[name] = Ratio(tally, fewer, int(known[span].sum()), self.tested[name].needs, degree=2)
         return found
 
     def _shares(self, name: Name, scored: Scored) -> Iterator[tuple[str, Ratio]]:
         span, contrast = self.spans[name], self.tested[name]
-        values, thresholds, right = scored.values[span], scored.thresholds[span], contrast.is_right
+        values, thresholds, groups = scored.values[span], scored.thresholds[span], self._group[span]
+        right, faulty = (side & ~np.isnan(values) for side in (contrast.is_right, ~contrast.is_right))
 
-        def share(hits: np.ndarray, side: Bool[np.ndarray, " items"]) -> Ratio:
-            group, size = self._group[span][side], self.sample.groups
-            tally = kernels.Tally(np.bincount(group, hits, size), np.bincount(group, minlength=size))
+        def share(hits: np.ndarray, where: Bool[np.ndarray, " items"]) -> Ratio:
+            group, size = groups[where], self.sample.groups
+            tally = kernels.Tally(np.bincount(group, hits[where], size), np.bincount(group, minlength=size))
             return Ratio(tally, int(np.count_nonzero(tally.counts)), len(group), contrast.needs)
 
         if contrast.paired:
-            yield "pair_acc", share((values[right] > values[~right]) + (values[right] == values[~right]) / 2, right)
-        yield "caught", share((values < thresholds)[~right], ~right)
-        yield "false_alarms", share((values < thresholds)[right], right)
+            twins = np.roll(values, len(values) // 2)
+            yield "pair_acc", share((values > twins) + (values == twins) / 2, right & ~np.isnan(twins))
+        yield "caught", share(values < thresholds, faulty)
+        yield "false_alarms", share(values < thresholds, right)
         if scored.least is not None:
-            yield "passed_whole", share((scored.least[span] >= thresholds)[~right], ~right)
-            at_half = share((scored.least[span] >= 0.5)[~right], ~right)
-            if scored.least.min() < 0 or scored.values.max() > 1:
+            yield "passed_whole", share(scored.least[span] >= thresholds, faulty)
+            at_half = share(scored.least[span] >= 0.5, faulty)
+            if (scored.least < 0).any() or (scored.values > 1).any():
                 at_half = dataclasses.replace(at_half, groups=0, needs="Needs scores that are probabilities")
             yield "passed_whole_at_half", at_half
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import stdtrit
 
-from audit_jax.catalog.metrics import is_share
+from audit_jax.catalog.metrics import bounds_of
 from audit_jax.metrics.bootstrap import TAIL
+from audit_jax.metrics.rows import note_ties
 from audit_jax.metrics.verdict import verdicts
 from audit_jax.results import Results, Row
 
@@ -17,6 +18,7 @@ def across_seeds(runs: Sequence[Results]) -> Results:
     judged = [verdict for run in runs for verdict in run.verdicts]
     if len(runs) > 1:
         across = means(rows, len(runs))
+        note_ties(across)
         if judged:  # a coupling run has none
             leaks = list(dict.fromkeys(name for verdict in judged for name in verdict["leaks"]))
             judged += verdicts(across, judged[0]["semantics"], f"{judged[0]['data']}, in {len(runs)} seeds", leaks)
@@ -37,15 +39,16 @@ def means(rows: Sequence[Row], seeds: int) -> list[Row]:
     for own in alike.values():
         mean = own[0].copy()
         mean.update({"seed": None, "value": None, "low": None, "high": None, "n": sum(row["n"] for row in own)})
+        mean.pop("note", None)
         lacking = [row.get("note", "") for row in own if row["value"] is None]
         if lacking or len(own) < seeds:
             mean["note"] = lacking[0] if lacking else "Needs this slice in every seed."
         else:
             values, lows, highs = np.array([(row["value"], row["low"], row["high"]) for row in own], float).T
             value, half = values.mean(), stdtrit(seeds - 1, 1 - TAIL) * values.std(ddof=1) / seeds**0.5
-            floor = -1 if "baseline" in mean or not is_share(mean["metric"]) else 0
+            least, most = bounds_of(mean["metric"], "baseline" in mean)
             mean["value"] = float(value)
-            mean["low"] = float(max(min(value - half, lows.mean()), floor))
-            mean["high"] = float(min(max(value + half, highs.mean()), 1))
+            mean["low"] = float(min(max(min(value - half, lows.mean()), least), value))
+            mean["high"] = float(max(min(max(value + half, highs.mean()), most), value))
         means.append(mean)
     return means

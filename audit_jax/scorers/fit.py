@@ -8,12 +8,12 @@ from jaxtyping import Bool, Int
 
 from audit_jax import devices
 from audit_jax.errors import InputError
-from audit_jax.metrics import kernels
-from audit_jax.pool import UNKNOWN, Pool
+from audit_jax.pool import UNKNOWN, Pool, codes, units_of
 from audit_jax.scorers.design import Design, States, slices
 from audit_jax.scorers.linear import Scorer
 from audit_jax.scorers.losses import Targets, loss
 from audit_jax.scorers.solver import solve
+from audit_jax.scorers.strength import choose_strength
 
 METHODS = ("trace_outcome", "prefix_outcome", "local_validity", "flip_rank")
 SHUFFLED = "shuffled_labels"
@@ -97,16 +97,17 @@ def _fit_family(
 
     design = Design(states, train)
     weights, biases = solve(design, *targets(train, design.size), np.array([l2 for _, l2 in columns], np.float32))
-    best = np.zeros(len(labels), int)
+    indices = np.arange(len(columns)).reshape(len(labels), len(grid))
+    chosen = indices[:, 0]
     if len(grid) > 1:
         logits = np.concatenate([rows @ weights.T + biases for rows in slices(states, val)])
-        own, flips = targets(val, len(logits))
-        losses = np.asarray(_losses(logits.astype(np.float32), own, flips))
-        aurocs = [kernels.plain_auroc(z, labels[method][val]) for z, (method, _) in zip(logits.T, columns, strict=True)]
-        # The audit judges rankings. Loss alone would favour a flat scorer wherever a held-out renderer shifts logits.
-        keys = np.reshape([losses, -np.nan_to_num(aurocs)], (2, len(labels), len(grid)))
-        best = np.lexsort(keys)[:, 0]
-    chosen = best + len(grid) * np.arange(len(labels))
+        losses = np.asarray(_losses(logits.astype(np.float32), *targets(val, len(logits))))
+        traces, owner = np.unique(pool.trace[val], return_inverse=True)
+        unit = codes(units_of([pool.traces[index] for index in traces.tolist()]))[owner]
+        chosen = [
+            own[choose_strength(np.array(grid), logits.T[own], losses[own], labels[method][val], unit)]
+            for method, own in zip(labels, indices, strict=True)
+        ]
     return {columns[c][0]: Scorer(columns[c][0], weights[c], float(biases[c]), columns[c][1]) for c in chosen}
 
 

@@ -11,7 +11,9 @@ from audit_jax.catalog.metrics import METRICS
 if TYPE_CHECKING:
     from audit_jax.results import Results, Row
 
-_PAPER = ("trace_auroc", "flip_acc", "pvs", "localization", "localization_f1", "reb")
+_PAPER = ("trace_auroc", "flip_acc", "flip_ties", "pvs", "localization", "localization_f1", "reb")
+_BY_SUBSET = ("trace_auroc", "flip_acc", "flip_ties", "pvs", "step_auroc", "localization_f1")
+_BY_SLICE = ("flip_acc", "flip_ties", "pvs", "localization")
 _AXES = ("flip_acc", "pvs", "localization")
 _PROFILE = ("edit_auroc", "caught", "false_alarms", "pair_acc", "sway")
 _LADDER = ("head_acc", "probe_acc", "swap_follow", "swap_keep", "patch_effect", "patch_control")
@@ -21,11 +23,11 @@ _PROSE = ("claim_acc", "prose_faithful", "reader_acc", "bleu1", "gap")
 
 def of(results: "Results") -> str:
     seed, is_coupling = results.headline_seed, "claims" in results.provenance
-    shown = (*_LADDER, *_PROSE, *_FLIPS) if is_coupling else (*_PAPER, *_PROFILE)
+    shown = (*_LADDER, *_PROSE, *_FLIPS) if is_coupling else (*_PAPER, *_BY_SUBSET, *_PROFILE)
     rows = [row for row in results.rows if row["seed"] == seed and row["metric"] in shown]
     notes: dict[str, dict[str, None]] = {}
     for row in rows:
-        if "note" in row and row["slice"] == "all":
+        if "note" in row and row["value"] is None and row["slice"] == "all":
             notes.setdefault(row["note"], {})[_label(row["metric"])] = None
     parts = [
         f"Test results, {scope(results)}, with 95% intervals",
@@ -54,7 +56,8 @@ def _audit(results: "Results", rows: list["Row"]) -> list[str]:
     gaps = [row for row in results.differences if row["seed"] == results.headline_seed and row["slice"] == "all"]
     return [
         table([row for row in rows if row["slice"] == "all"], ["method"], _PAPER),
-        table(slices, ["method", "slice"], _AXES),
+        table([row for row in own if row["slice"].startswith("subset=")], ["method", "slice"], _BY_SUBSET),
+        table(slices, ["method", "slice"], _BY_SLICE),
         table(gaps, ["method", "baseline"], _AXES),
         table([row for row in own if not row["slice"].startswith("layer=")], ["method", "slice"], _PROFILE),
     ]

@@ -12,8 +12,9 @@ from audit_jax.report.table import Cell, Line, Number, Table
 _HEADLINE = ("trace_auroc", "flip_acc", "flip_ties", "pvs", "step_auroc", "localization", "localization_f1", "reb")
 _HALVES = ("pvs_correct", "pvs_wrong", "pvs_correct_within_slot", "pvs_wrong_within_slot", "within_trace_auroc")
 _COMPARED = tuple(metric for metric in _HEADLINE if metric != "flip_ties")
-_BRIEF = ("trace_auroc", "flip_acc", "pvs", "localization", "localization_f1", "reb")
+_BRIEF = ("trace_auroc", "flip_acc", "flip_ties", "pvs", "localization", "localization_f1", "reb")
 _SLICES = {
+    "subset": ("By subset", "Each part of the benchmark on its own, at the thresholds of the whole.", _HEADLINE),
     "renderer": ("By renderer", "Each wording of the steps on its own.", _BRIEF),
     "splice": (
         "By kind of splice",

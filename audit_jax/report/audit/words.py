@@ -66,7 +66,7 @@ def threshold(run: Audit, method: str) -> str:
     if "val" in run.first["counts"]:
         return f"The threshold is {score(values[0])}, chosen on the validation split."
     chosen = sentences.listed(score(value) if value > _FLAGS_NOTHING else "none" for value in values)
-    return f"Each fifth of the groups has the threshold that is best on the rest: {chosen}."
+    return f"Each fifth of the groups has a threshold chosen on the rest: {chosen}."
 
 
 def cautions(run: Audit) -> list[str]:
