@@ -1,6 +1,7 @@
 """What every command shares: a user's mistake is one message and status 2."""
 
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Callable
@@ -41,18 +42,16 @@ def run(main: Callable[[list[str]], None], parse: Callable[[list[str]], list[str
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     logging.set_verbosity(logging.WARNING)
     warnings.formatwarning = lambda message, *_args, **_kwargs: f"Warning: {message}\n"
-    stopping.listen()
     try:
+        stopping.listen()
         app.run(main, flags_parser=parse)
     except BaseException as error:
-        if stopping.asked():
-            print("Stopped by SIGTERM. Run the same command to continue.", file=sys.stderr, flush=True)
+        if number := stopping.answer():  # a library may have turned the stop into another exception
+            cause = "Interrupted" if number == signal.SIGINT else "Stopped by SIGTERM"
+            print(f"{cause}. Run the same command to continue.", file=sys.stderr, flush=True)
             sys.stdout.flush()
-            os._exit(143)  # all is saved by now, and Python would wait for work that is queued on the devices
+            os._exit(128 + number)  # all is saved by now, and Python would wait for work that is queued on the devices
         if isinstance(error, InputError) or files.is_storage_error(error):
             print(f"Error: {error}", file=sys.stderr)
             sys.exit(2)
-        if isinstance(error, KeyboardInterrupt):
-            print("Interrupted. Run the same command to continue.", file=sys.stderr)
-            sys.exit(130)
         raise

@@ -4,14 +4,16 @@ python -m audit_jax.compare RUN [RUN ...] --output=DIR
 """
 
 import functools
+import signal
 from pathlib import Path
 
-from absl import flags
+from audit_jax import stopping
 
-from audit_jax import cli, files
-from audit_jax.errors import InputError
-from audit_jax.experiments import pairing
-from audit_jax.report import page
+with stopping.deferred(signal.SIGINT):  # an import can lose it, and `cli.run` is not listening yet
+    from absl import flags
+
+    from audit_jax import cli, files, ledgers
+    from audit_jax.errors import InputError
 
 _OUTPUT = flags.DEFINE_string("output", None, "The folder for report.html, figures/ and tables/. Not a run folder.")
 _MARKS_OF_A_RUN = ("identity.json", "results.json", "config.json")
@@ -20,25 +22,27 @@ _MARKS_OF_A_RUN = ("identity.json", "results.json", "config.json")
 def main(argv: list[str]) -> None:
     if not argv[1:] or not _OUTPUT.value:
         raise InputError("Give run folders and a place for the page, as in: runs/a runs/b --output=comparison")
+    from audit_jax.experiments import pairing  # after the check: JAX takes seconds to import
+    from audit_jax.report import page
+
     output = files.path_of(_OUTPUT.value)
-    _require_free(output)
+    _require_free(output, page.PAGE)
     folders = [files.path_of(run) for run in argv[1:]]
     page.write(folders, output, functools.partial(pairing.differences, folders))
     print(f"Wrote {output / page.PAGE}")
 
 
-def _require_free(output: Path) -> None:
+def _require_free(output: Path, page: str) -> None:
     """An earlier comparison may be replaced, and nothing else."""
-    if output.exists() and not output.is_dir():
+    if output.is_file():
         raise InputError(f"{output} is a file. Give a folder as --output.")
-    for name in (page.PAGE, "figures", "tables"):
+    for name in (page, "figures", "tables"):
         home = (output / name).resolve().parent  # a link may lead into a run
-        if found := [mark for mark in _MARKS_OF_A_RUN if (home / mark).exists()]:
+        if found := [mark for mark in _MARKS_OF_A_RUN if files.sound_json(home / mark) is not None]:
             raise InputError(
                 f"{output} would write into {home}, which holds a run's {found[0]}. Choose another --output."
             )
-    if (output / page.PAGE).exists() and not page.is_page(output / page.PAGE):
-        raise InputError(f"{output / page.PAGE} was not written by audit_jax. Choose another --output.")
+    ledgers.Ledger(output).require_free([page])
 
 
 if __name__ == "__main__":

@@ -8,18 +8,34 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 from audit_jax.errors import InputError
 
 FORMAT = 1
+RETRIES = 8  # of a request by tensorstore. Its own default waits a quarter of an hour for a bucket that is down
 _LEFTOVERS = (f".{'[0-9a-f]' * 32}.*", "*.__lock")  # of `replacing`, and of tensorstore
 
 
 class Damaged(InputError):
-    """A stored file is absent or is not what was written. Whoever can make it again may catch this."""
+    """A stored file is absent or is not what was written. Whoever can make it again may catch this.
+
+    It is raised only on the evidence of the bytes. If the disk or the bucket fails to give them, that is no damage.
+    """
+
+
+class Keeper(Protocol):
+    """Whatever knows which of a folder's files are the run's own. See `ledgers`."""
+
+    def covers(self, path: Path) -> bool: ...
+    def put(self, path: Path, partial: Path) -> None: ...
+    def remove(self, path: Path) -> None: ...
+
+
+keepers: list[Keeper] = []
+"""Those of the folders that this process is working in. `replacing` and `remove` leave the last step to them."""
 
 
 def path_of(address: str | os.PathLike[str]) -> Path:
@@ -53,47 +69,102 @@ def is_storage_error(error: BaseException) -> bool:
     return isinstance(error, OSError) or type(error).__module__.startswith(("gcsfs.", "aiohttp.", "google.auth."))
 
 
-def kvstore(folder: Path) -> dict[str, str]:
+def kvstore(folder: Path) -> dict[str, Any]:
     """The folder, as tensorstore names it."""
     if in_bucket(folder):
         bucket, _, inside = str(folder).removeprefix("gs://").partition("/")
-        return {"driver": "gcs", "bucket": bucket, "path": f"{inside}/"}
+        retries = {"gcs_request_retries": {"max_retries": RETRIES}}
+        return {"driver": "gcs", "bucket": bucket, "path": f"{inside}/", "context": retries}
     return {"driver": "file", "path": f"{folder.absolute()}/"}
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a local file name to write to. The file takes the place of `path` only if the block ends well."""
-    try:
-        if in_bucket(path):  # an object appears whole or not at all
-            with tempfile.TemporaryDirectory() as scratch:
-                yield (partial := Path(scratch, path.name))
-                copy(partial, path)
-            return
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".{uuid.uuid4().hex}.{path.name}")
-        try:
-            yield partial
-            with partial.open("rb") as file:
-                os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise unwritable(path, error) from None
+    with _blamed(unwritable, path), contextlib.ExitStack() as cleanup:
+        if in_bucket(path):
+            partial = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), path.name)
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial = path.with_name(f".{uuid.uuid4().hex}.{path.name}")
+            cleanup.callback(partial.unlink, missing_ok=True)
+        yield partial
+        (keeper.put if (keeper := _keeper(path)) else put)(path, partial)
+
+
+def put(path: Path, partial: Path) -> None:
+    """Gives a finished local file the name `path` in one stroke, whatever is there."""
+    if in_bucket(path):  # an object appears whole or not at all
+        copy(partial, path)
+    else:
+        with partial.open("rb") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+
+
+def read(path: Path) -> bytes | None:
+    """The file's bytes, or None if there is no such file."""
+    with _blamed(unreadable, path), contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        return path.read_bytes()
+
+
+def exists(path: Path) -> bool:
+    """A broken link counts. Never ask a bucket's `is_file` or `is_dir`, which answer no when the bucket fails."""
+    with _blamed(unreadable, path):
+        return path.exists() or (not in_bucket(path) and path.is_symlink())
+
+
+def children(folder: Path) -> list[Path]:
+    """What is directly in the folder, if it is there."""
+    with _blamed(unreadable, folder), contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        if not in_bucket(folder):
+            return sorted(folder.iterdir())
+        remote: Any = folder
+        names = {name[len(remote.path) :].strip("/") for name in remote.fs.ls(remote.path, detail=False)}
+        return [folder / name for name in sorted(names) if name]
+    return []
+
+
+def name_in(folder: Path, path: Path) -> str | None:
+    """The path from the folder on, or None if it lies elsewhere."""
+    inside = in_bucket(path) == in_bucket(folder) and path.parts[: len(folder.parts)] == folder.parts
+    return "/".join(path.parts[len(folder.parts) :]) if inside else None
 
 
 def unwritable(path: Path, error: Exception) -> InputError:
+    return _failed(path, "written", error)
+
+
+def unreadable(path: Path, error: Exception) -> InputError:
+    return _failed(path, "read", error)
+
+
+def _failed(path: Path, verb: str, error: Exception) -> InputError:
     cause = getattr(error, "strerror", None) or str(error).partition(" [")[0]  # tensorstore appends its source lines
     cause = cause or type(error).__name__
-    return InputError(f"{path} could not be written ({cause}). Finished work is kept: put that right, and run again.")
+    return InputError(f"{path} could not be {verb} ({cause}). Finished work is kept: put that right, and run again.")
+
+
+@contextlib.contextmanager
+def _blamed(failure: Callable[[Path, Exception], InputError], path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if is_storage_error(error):
+            raise failure(path, error) from None
+        raise
+
+
+def _keeper(path: Path) -> Keeper | None:
+    return next((keeper for keeper in keepers if keeper.covers(path)), None)
 
 
 def under(path: Path) -> list[Path]:
     """The file itself, or every file in the folder at any depth."""
     if in_bucket(path):
         remote: Any = path
-        return [path / name[len(remote.path) + 1 :] for name in remote.fs.find(remote.path)]
+        with _blamed(unreadable, path):
+            return [path / name[len(remote.path) + 1 :] for name in remote.fs.find(remote.path)]
     return [path] if path.is_file() else sorted(found for found in path.rglob("*") if found.is_file())
 
 
@@ -112,14 +183,19 @@ def move(source: Path, target: Path) -> None:
     """Moves a file or a folder within one disk or bucket. A kill leaves it whole in at least one of the places."""
     if in_bucket(source):
         copy(source, target)
-        remove(source)
+        delete(source)
     else:
         target.parent.mkdir(parents=True, exist_ok=True)
         source.rename(target)
 
 
 def remove(path: Path) -> None:
-    """Deletes a file or a folder, if it is there."""
+    """Deletes a file or a folder, if it is there. In a run folder, only what the run wrote goes."""
+    (keeper.remove if (keeper := _keeper(path)) else delete)(path)
+
+
+def delete(path: Path) -> None:
+    """Deletes a file or a folder, whoever wrote it."""
     if in_bucket(path):
         for file in under(path):
             file.unlink(missing_ok=True)
@@ -134,7 +210,7 @@ def remove_leftovers(folder: Path, within: str = "**") -> None:
     if not in_bucket(folder):
         for pattern in _LEFTOVERS:
             for path in list(folder.glob(f"{within}/{pattern}")):
-                remove(path)
+                delete(path)
 
 
 def write_json(path: Path, document: Mapping[str, Any]) -> None:
@@ -144,17 +220,23 @@ def write_json(path: Path, document: Mapping[str, Any]) -> None:
 
 def read_json(path: Path) -> dict[str, Any]:
     """Reads what `write_json` wrote."""
+    if (content := read(path)) is None:
+        raise Damaged(f"{path} does not exist. Run the command that made it again.")
     try:
-        document = json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError) as error:
+        document = json.loads(content)
+    except ValueError as error:
         raise Damaged(f"{path} can't be read: {error}. Run the command that made it again.") from None
-    except OSError as error:
-        raise InputError(f"{path} can't be read: {error}") from None
     version = document.pop("format", None) if isinstance(document, dict) else None
     if version != FORMAT:
         kind = InputError if type(version) is int and version > FORMAT else Damaged
         raise kind(f"{path} has format {version!r}, and this version of audit_jax reads format {FORMAT}.")
     return document
+
+
+def sound_json(path: Path) -> dict[str, Any] | None:
+    """The same, or None if the file is absent or damaged."""
+    with contextlib.suppress(Damaged):
+        return read_json(path)
 
 
 def key_of(value: Any) -> str:
@@ -174,3 +256,12 @@ def sha256(path: Path) -> str:
     with contextlib.suppress(InputError):  # a read-only home costs time, nothing else
         write_json(memo, {"sha256": sha})
     return sha
+
+
+def checksum(path: Path) -> str | None:
+    """The SHA-256 of the file as it is now, or None if there is no such file."""
+    with _blamed(unreadable, path), contextlib.suppress(FileNotFoundError, NotADirectoryError), path.open("rb") as file:
+        sha = hashlib.sha256()
+        while block := file.read(2**24):
+            sha.update(block)
+        return sha.hexdigest()

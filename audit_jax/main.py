@@ -5,15 +5,18 @@ python -m audit_jax.main --config=configs/quickstart.py [--workdir=DIR] [--until
 """
 
 import runpy
+import signal
 import sys
 from pathlib import Path
 
-from absl import flags
-from ml_collections import ConfigDict, config_flags
+from audit_jax import stopping
 
-from audit_jax import cli, config, config_files, files, hosts
-from audit_jax.errors import InputError
-from audit_jax.summary import requirements
+with stopping.deferred(signal.SIGINT):  # an import can lose it, and `cli.run` is not listening yet
+    from absl import flags
+    from ml_collections import ConfigDict, config_flags
+
+    from audit_jax import cli, config, config_files, files, hosts
+    from audit_jax.errors import InputError
 
 _SHARED_AMONG_HOSTS, _PER_HOST = ("validity", "world", "traces"), "features.row_tokens"
 
@@ -58,6 +61,8 @@ def main(argv: list[str]) -> None:
     if _TABLES.value and results.verdicts:
         print(results.tables(), end="\n\n")
     print(f"{results}\nWrote {workdir / 'results.json'} and {workdir / 'report.html'}", flush=True)
+    from audit_jax.summary import requirements
+
     if _REQUIRE.value and (unmet := list(requirements.unmet(results, _REQUIRE.value))):
         print("\n".join(f"Required, and not met: {sentence}" for sentence in unmet), file=sys.stderr)
         sys.exit(1)
@@ -70,6 +75,8 @@ def _require_sound_requirements(experiment: str) -> None:
     if not _REQUIRE.value or _UNTIL.value or experiment not in config.AUDITS:
         raise InputError("--require needs at least one fault, such as premise, and an audit that runs to its end.")
     if experiment == "validity":  # users' data may name faults of their own
+        from audit_jax.summary import requirements
+
         requirements.require_known(_REQUIRE.value)
 
 

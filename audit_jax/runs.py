@@ -1,38 +1,77 @@
 """The run folder. It holds one result at a time; what a changed config, data set or model displaces is kept."""
 
 import contextlib
+import functools
+import glob
 import itertools
-from collections.abc import Iterator, Mapping
+import os
+import sys
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from audit_jax import files, locks, seals
+from audit_jax import files, identities, ledgers, locks, seals
+from audit_jax.coupling.variants import VARIANTS
 from audit_jax.errors import InputError
+from audit_jax.identities import Identity
+from audit_jax.ledgers import Ledger
 
-IDENTITY = "identity.json"
-_RUN_FILES = ("config.json", "results.json", "report.html", "figures", "tables", "scores.jsonl")
-_SEED_FILES = (
-    *("results.json", seals.NAME),  # first: a seed that is partly moved must not pass for finished
-    *("traces.jsonl", "scores.jsonl", "scorers", "fits", "examples.json", "edits.json", "links.json"),
-    *("examples.jsonl", "curves.json", "samples.json", "models"),
-)
-
-Identity = Mapping[str, str]
-"""Content keys of what a result depends on. One that is not known yet, such as the model's, is left out."""
+_FINISHED = ("results.json", seals.NAME)  # these move first: a seed that is partly moved must not pass for finished
+_SUBFOLDERS = ("states", "twin_states", "scorers", "fits", "models")
+TRAINING_OUTLIVES = frozenset({"measurement", "consistency", "remedy"})
+"""The parts of an identity whose change leaves a coupling run its examples, and some or all of its models."""
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, inputs: Iterable[str] = ()) -> None:
+        """`inputs` are the files, folders and globs that the run reads. They are never moved or replaced."""
         self.path = path
-        if not (path / IDENTITY).exists() and (found := [name for name in _RUN_FILES if (path / name).exists()]):
-            raise InputError(f"{path} holds {found[0]}, but is not a run folder. Choose another --workdir.")
+        given = [os.path.expanduser(one) for one in inputs]
+        found = (match for one in given if "://" not in one for match in (one, *glob.glob(one, recursive=True)))
+        self._inputs = {*given, *map(os.path.realpath, found)}
 
     def seed(self, seed: int) -> Path:
         return self.path / f"seed{seed}"
 
     def seeds(self) -> list[Path]:
-        inside = self.path.iterdir() if self.path.is_dir() else ()
-        found = (path for path in inside if path.name.startswith("seed") and path.name[4:].isdecimal())
-        return sorted(found, key=lambda path: int(path.name[4:]))
+        found = (path for path in files.children(self.path) if path.name[:4] == "seed" and path.name[4:].isdecimal())
+        return sorted((path for path in found if files.in_bucket(path) or path.is_dir()), key=number_of)
+
+    def reads(self, path: Path) -> bool:
+        """Whether the file is an input, by itself or as one of the records in a folder."""
+        full = str(path) if files.in_bucket(path) else os.path.realpath(path)
+        return full in self._inputs or (path.suffix == ".jsonl" and os.path.dirname(full) in self._inputs)
+
+    def identity(self, folder: Path) -> dict[str, str]:
+        """That of the whole run or of a seed. It is empty if it is absent or damaged."""
+        try:
+            return identities.stored(self.path, folder)
+        except files.Damaged:
+            return {}
+
+    def changes(self, folder: Path, identity: Identity) -> set[str]:
+        return identities.changes(self.path, folder, identity)
+
+    def require_free(self, names: Sequence[str], seeds: Sequence[int], seed_names: Sequence[str]) -> None:
+        """Refuses, before any work, a file that is not the run's where the run will write one of these names.
+
+        A name that ends in a slash is a folder's. An export that is an input is let through: it may need no change.
+        """
+
+        def check() -> None:
+            for home, wanted in ((self.path, names), *((self.seed(seed), seed_names) for seed in seeds)):
+                for path in (home, *(home / name for name in wanted if name.endswith("/"))):
+                    if not files.in_bucket(path) and path.is_file():
+                        raise ledgers.refusal(path, "is a file where a folder is needed")
+                due = (n for n in wanted if not (n.endswith("/") or (n in ledgers.EXPORTS and self.reads(home / n))))
+                Ledger(home, self.reads).require_free(due)
+
+        try:
+            check()
+        except InputError:
+            if not files.exists(self.path / identities.NAME):
+                raise
+            with locks.held(self.path, wait=True):  # another job may have been moving the file
+                check()
 
     @contextlib.contextmanager
     def working_on(self, seed: int) -> Iterator[Path]:
@@ -41,8 +80,10 @@ class RunFolder:
         with locks.held(folder, wait=False) as taken:
             if not taken:
                 raise InputError(f"Another job is working on {folder}. Wait for it, or use another seed or --workdir.")
-            files.remove_leftovers(folder)
-            yield folder
+            for within in (".", *(f"{name}/**" for name in _SUBFOLDERS)):
+                files.remove_leftovers(folder, within)
+            with ledgers.opened(folder, self.reads):
+                yield folder
 
     @contextlib.contextmanager
     def shared(self) -> Iterator[None]:
@@ -50,49 +91,84 @@ class RunFolder:
         with locks.held(self.path, wait=True):
             for within in (".", "figures", "tables"):
                 files.remove_leftovers(self.path, within)
-            yield
+            with ledgers.opened(self.path, self.reads):
+                yield
 
-    def claim(self, run: Identity, seed: int | None = None, data: Identity | None = None) -> None:
-        """Moves to previous/ whatever belongs to another result. States stay: they are found by content."""
+    def claim(
+        self, run: Identity, seed: int | None = None, data: Identity | None = None, outdated: Collection[Path] = ()
+    ) -> None:
+        """Moves to previous/ whatever belongs to another result. States and fits stay: they are found by content.
+
+        Args:
+            run: what all seeds share.
+            seed: the seed that this job is working on.
+            data: what that seed has besides.
+            outdated: other seeds that the same inputs no longer give the stored data.
+        """
         own = None if seed is None else self.seed(seed)
-        identities = {self.path: run} | ({own: {**run, **(data or {})}} if own else {})
+        wanted = {self.path: run} | ({own: {**run, **(data or {})}} if own else {})
         with self.shared():
-            stale = [folder for folder, identity in identities.items() if not _agrees(folder, identity, False)]
-            previous = next(p for n in itertools.count(1) if not (p := self.path / "previous" / str(n)).exists())
-            for folder in self.seeds():
-                if folder in stale:
-                    _move(folder, _SEED_FILES, previous / folder.name)
-                elif not _agrees(folder, run, True):
-                    with locks.held(folder, wait=False) as taken:
-                        if taken:
-                            _move(folder, _SEED_FILES, previous / folder.name)
-            if stale:
-                _move(self.path, _RUN_FILES, previous)
-            for folder, identity in identities.items():
-                files.write_json(folder / IDENTITY, _identity(folder) | dict(identity))
+            places = (self.path / "previous" / str(number) for number in itertools.count(1))
+            previous, seeds = next(place for place in places if not files.exists(place)), self.seeds()
+            current = [folder for folder in seeds if folder not in outdated]
+            identities.migrate(self.path, current, run.get("source"))
+            stale, moved = self.changes(self.path, run), False
+            for folder in seeds:
+                if folder != own and not self.identity(folder):  # not begun, or damaged: its own job sees to that
+                    continue
+                if changed := self.changes(folder, wanted.get(folder, run)) | (
+                    {"data"} if folder in outdated else set()
+                ):
+                    with contextlib.nullcontext(True) if folder == own else locks.held(folder, wait=False) as taken:
+                        if taken and self._displace(folder, previous / folder.name, changed, run):
+                            stale, moved = stale | changed, True
+            if stale and (self._displace(self.path, previous, stale, run) or moved):
+                cause = "identity.json is damaged" if stale >= run.keys() else f"changed: {', '.join(sorted(stale))}"
+                print(f"Moved the earlier results to {previous} ({cause}).", file=sys.stderr)
+            for folder, identity in wanted.items():
+                known = self.identity(folder)
+                if folder == self.path or known | dict(identity) != known:
+                    files.write_json(folder / identities.NAME, known | dict(identity))
 
     def finished(self, run: Identity) -> list[Path]:
         """The seeds, of this job or another, that have results of this run. A damaged one is an error."""
-        found = [folder for folder in self.seeds() if (folder / "results.json").exists() and _agrees(folder, run, True)]
-        for folder in found:
-            files.read_json(folder / IDENTITY)  # without it, the results could be any run's
-            seals.require_unbroken(folder)
+        found = []
+        for folder in self.seeds():
+            if "results.json" in Ledger(folder).names() and files.exists(folder / "results.json"):
+                files.read_json(folder / identities.NAME)  # without it, the results could be any run's
+                if not self.changes(folder, run):
+                    seals.require_unbroken(folder)
+                    found.append(folder)
         return found
 
+    def _displace(self, folder: Path, to: Path, changed: set[str], run: Identity) -> bool:
+        """The identity goes last, so that a job that is killed before then finds the rest still stale."""
+        known = self.identity(folder)
+        partly = folder != self.path and "remedy" in known and changed <= TRAINING_OUTLIVES
+        with ledgers.opened(folder, self.reads) as ledger:
+            moves = functools.partial(_depends_on, changed) if partly else _is_result
+            moved = ledger.displace(to, moves, _FINISHED, identities.NAME)
+            if partly:
+                if moved:
+                    files.copy(folder / identities.NAME, to / identities.NAME)
+                files.write_json(folder / identities.NAME, known | dict(run))
+        return moved
 
-def _identity(folder: Path) -> dict[str, str]:
-    return files.read_json(folder / IDENTITY) if (folder / IDENTITY).exists() else {}
+
+def number_of(seed: Path) -> int:
+    return int(seed.name.removeprefix("seed"))
 
 
-def _agrees(folder: Path, identity: Identity, if_damaged: bool) -> bool:
-    try:
-        stored = _identity(folder)
-    except files.Damaged:
-        return if_damaged
-    return all(stored.get(name, key) == key for name, key in identity.items())
+def _is_result(name: str) -> bool:
+    """origins.json tells what the states were made with, so it stays beside them."""
+    return name not in (identities.MIGRATED, "origins.json") and not name.startswith("fits/")
 
 
-def _move(folder: Path, names: tuple[str, ...], to: Path) -> None:
-    for name in (*names, IDENTITY):  # the identity last: a job killed before it finds the rest still stale
-        if (folder / name).exists():
-            files.move(folder / name, to / name)
+def _depends_on(changed: set[str], name: str) -> bool:
+    """Whether a file of a coupling run's seed must be made again after a change that its examples outlive."""
+    match name.split("/"):
+        case ["models", _, variant, *_] if own := VARIANTS.get(variant):
+            return ("consistency" in changed and own.coupled) or ("remedy" in changed and own.remedy)
+        case ["models", *_] | ["examples.jsonl"] | [identities.NAME]:
+            return False
+    return True

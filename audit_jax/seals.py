@@ -1,6 +1,5 @@
 """Checksums of a finished seed's files, so that a rerun can skip the seed and damage is never published."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,15 +23,21 @@ def holds(seed: Path, recipe: str) -> bool:
         return False
 
 
+def sealed(seed: Path) -> dict[str, str] | None:
+    """The checksum of each file by its name, or None if the seed has no sound seal."""
+    seal = files.sound_json(seed / NAME) or {}
+    return seal["sha256"] if seal.keys() == {"recipe", "sha256"} else None
+
+
 def require_unbroken(seed: Path, *others: str) -> None:
     """Checks the files that go into the run's results and page, and any others. A seed is sealed just after."""
-    if (seed / NAME).exists():
+    if files.exists(seed / NAME):
         stored, found = files.read_json(seed / NAME).get("sha256", {}), _checksums(seed, (*_PUBLISHED, *others))
         for name in (*_PUBLISHED, *others):
             if stored.get(name) != found.get(name):
                 raise files.Damaged(f"{seed / name} is damaged. Run that seed again: its states are kept.")
 
 
-def _checksums(seed: Path, names: Sequence[str]) -> dict[str, str]:
+def _checksums(seed: Path, names: Sequence[str]) -> dict[str | None, str | None]:
     found = (path for name in names for path in files.under(seed / name))
-    return {"/".join(path.parts[len(seed.parts) :]): hashlib.sha256(path.read_bytes()).hexdigest() for path in found}
+    return {files.name_in(seed, path): files.checksum(path) for path in found}

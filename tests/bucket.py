@@ -36,6 +36,7 @@ class Server(http.server.ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.objects = {}  # name: (generation, content)
+        self.failing = lambda method, name, query: None  # the status with which to fail a request, if any
         self.lock, self._generations = threading.Lock(), itertools.count(1)
         self.environment = environment(f"127.0.0.1:{self.server_port}")
 
@@ -94,6 +95,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         if query.get("uploadType") == "multipart":
             _, about, media, _ = body.split(b"--" + self.headers.get_param("boundary").encode())
             name, body = json.loads(about.partition(b"\n\n")[2])["name"], media.partition(b"\n\n")[2][:-1]
+        if status := store.failing(self.command, name, query):
+            return status, {"error": {"message": "The service is unavailable."}}, {}
         if not name:
             return 200, store.listing(query.get("prefix", ""), query.get("delimiter")), {}
         generation, content = store.objects.get(name, (0, None))

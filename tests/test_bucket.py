@@ -1,6 +1,8 @@
 """Run folders at gs:// paths. The clients read their settings once, so each use is a process of its own."""
 
+import itertools
 import os
+import re
 import subprocess
 import sys
 
@@ -43,6 +45,37 @@ experiments.run(settings, folder, "states")
 assert chunk.read_bytes() == whole and (load_verifier(folder / "previous/1").scorer.weights == first).all()
 files.copy(folder, files.path_of(sys.argv[3]))
 """
+OUTAGE = """
+import sys
+import gcsfs, numpy as np
+from audit_jax import InputError, arrays, files, runs
+from audit_jax.coupling import training
+from audit_jax.states.store import StoredStates
+gcsfs.core.GCSFileSystem.retries, files.RETRIES = 1, 1
+gcsfs.retry.is_retriable = lambda _: False  # or each request would be tried for half a minute
+run = files.path_of(sys.argv[1])
+folder, states = runs.RunFolder(run), StoredStates(run / "seed0/states/a", (4, 3), 2)
+def claim():
+    with folder.working_on(0):
+        folder.claim({"config": "a", "measurement": "a"}, 0)
+        files.write_json(run / "seed0/results.json", {})
+claim()
+arrays.save(run / "checkpoint", [np.ones(2)])
+states.write(0, np.ones((2, 3), np.float32)).result()
+steps = {
+    "restore": lambda: training._restored(run / "checkpoint", (np.zeros(2),))[0].tolist(),
+    "save": lambda: arrays.save(run / "checkpoint", [np.zeros(2)]),
+    "states": states.missing,
+    "seeds": lambda: len(folder.finished({"config": "a"})),
+    "claim": claim,
+}
+print("ready", flush=True)
+for line in sys.stdin:
+    try:
+        print(steps[line.strip()](), flush=True)
+    except InputError as error:
+        print(type(error).__name__, repr(str(error)), flush=True)
+"""
 
 
 @pytest.fixture
@@ -78,13 +111,36 @@ def test_a_run_in_a_bucket_is_whole_mends_a_chunk_and_keeps_displaced_results(st
     kept = tmp_path / "previous/1"
     assert Results.read(kept / "results.json").get("local_validity", "pvs")["n"] > 0
     assert (kept / "report.html").exists() and (kept / "figures/figure2.pdf").read_bytes().startswith(b"%PDF")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["config.json", "identity.json", "previous", "seed0"]
-    assert sorted(path.name for path in tmp_path.glob("seed0/*")) == [
-        "identity.json",
-        "states",
-        "traces.jsonl",
-        "twin_states",
+    assert {path.name for path in tmp_path.glob("[!.]*")} == {"config.json", "identity.json", "previous", "seed0"}
+    assert not any((tmp_path / "seed0" / name).exists() for name in ("results.json", "scores.jsonl", "scorers"))
+
+
+def test_a_bucket_that_fails_is_an_error_and_costs_nothing(start, server):
+    job = start(OUTAGE, RUN)
+
+    def answer(step):
+        print(step, file=job.stdin, flush=True)
+        return job.stdout.readline().strip()
+
+    assert job.stdout.readline() == "ready\n", job.stderr.read()
+    before = dict(server.objects)
+    outages = [
+        ("restore", lambda method, name, query: "/d/" in name),
+        ("restore", lambda method, name, query: name.endswith("arrays.json")),
+        ("restore", lambda method, name, query: name.endswith("arrays.json") and "alt" in query),
+        ("restore", lambda method, name, query: "checkpoint/" in query.get("prefix", "")),
+        ("save", lambda method, name, query: method == "POST"),
+        ("states", lambda method, name, query: "/c/0/" in name),
+        ("seeds", lambda method, name, query: not name),
+        ("claim", lambda method, name, query: name.endswith("identity.json")),
+        ("claim", lambda method, name, query: name.endswith(".written.json")),
     ]
+    for status, (step, fails) in itertools.product((503, 502), outages):
+        server.failing = lambda *request, status=status, fails=fails: fails(*request) and status
+        assert re.match("InputError .*could not be (read|written)", answer(step)), (status, step)
+        assert server.objects == before
+    server.failing = lambda *_: None
+    assert [answer(step) for step in ("restore", "states", "seeds")] == ["[1.0, 1.0]", "{2}", "1"]
 
 
 def test_a_lease_keeps_others_out_and_ends_with_its_job(start, server):

@@ -155,7 +155,7 @@ with RunFolder(pathlib.Path(sys.argv[1])).working_on(0):
 
 
 def test_someone_elses_folder_is_left_alone(tiny, experiment):
-    with pytest.raises(InputError, match="is not a run folder"):
+    with pytest.raises(InputError, match=r"config\.json was not written by this run"):
         experiment("quickstart", tiny)
 
 
@@ -272,5 +272,5 @@ def test_a_sweep_that_is_stopped_keeps_its_finished_fits(finished, experiment, s
     with pytest.raises(Stopped):
         experiment("quickstart", tmp_path, **small, features__sweep=(1,))
     experiment("quickstart", tmp_path, **small, features__sweep=(1,))
-    assert fits[0] != fits[1] == fits[2] and len(fits) == 3 and not (tmp_path / "seed0/fits").exists()
+    assert fits[0] != fits[1] == fits[2] and len(fits) == 3
     assert (tmp_path / "seed0/scores.jsonl").read_bytes() == (finished / "seed0/scores.jsonl").read_bytes()

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import re
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from audit_jax.model.checkpoint import Checkpoint
 _RATE_TIMES_WIDTH = {"scratch": 0.5, "pretrained": 0.25}
 _INFERENCE_BATCHES = 2  # with no gradient to hold, this many training batches fit at once
 _LADDER = "ladder.json"
+_MEASURED = re.compile(r"mismatch(?P<rate>\d+(\.\d+)?(e-\d+)?)/\w+/ladder\.json")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Study:
 
     def stored(self) -> list[str]:
         """The variants that this job or an earlier one has measured."""
-        return [name for name in VARIANTS if (self._folder(name) / _LADDER).exists()]
+        return [name for name in VARIANTS if files.exists(self._folder(name) / _LADDER)]
 
     def measure(self, name: str, recipe: str) -> None:
         """Findings that other code made, under another `recipe`, are measured again on the stored weights."""
@@ -141,7 +143,9 @@ class Study:
 
 
 def stored_rates(models: Path) -> list[float]:
-    return sorted(float(folder.name.removeprefix("mismatch")) for folder in models.glob("mismatch[0-9]*"))
+    """The mismatch rates at which some variant has been measured."""
+    found = (_MEASURED.fullmatch(files.name_in(models, path) or "") for path in files.under(models))
+    return sorted({float(match["rate"]) for match in found if match})
 
 
 def _listed(values: np.ndarray) -> list[list[float | None]]:

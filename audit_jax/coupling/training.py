@@ -2,7 +2,6 @@
 
 import dataclasses
 import time
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -79,5 +78,5 @@ def _restored(path: Path, state: tuple[Any, ...]) -> tuple[Any, ...]:
     try:
         leaves = arrays.load(path, leaves) if arrays.exists(path) else leaves
     except files.Damaged:
-        warnings.warn(f"{path} is damaged, so that training starts again.", stacklevel=1)
+        arrays.set_aside(path)
     return jax.tree.unflatten(structure, map(np.array, leaves))

@@ -1,60 +1,135 @@
 """Verifier-coupled reasoning: trains each variant on a setting, and climbs the ladder."""
 
+import contextlib
 import dataclasses
 import functools
-import hashlib
 import itertools
-import json
+import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from audit_jax import files
+import tokenizers
+
+from audit_jax import files, identities, runs
 from audit_jax.coupling import setting as settings
+from audit_jax.coupling import sources, stored
 from audit_jax.coupling.corpus import Corpus, learn_tokenizer
 from audit_jax.coupling.ladder import Ladder
 from audit_jax.coupling.settings import code, fever, go, lean, own, synthetic
 from audit_jax.coupling.study import Study, stored_rates
 from audit_jax.coupling.summary import summarise
 from audit_jax.coupling.variants import VARIANTS
+from audit_jax.errors import InputError
 from audit_jax.experiments import outputs
 from audit_jax.model.checkpoint import Checkpoint
+from audit_jax.model.tokenizer import Tokenizer
 from audit_jax.results import Results
 from audit_jax.runs import RunFolder
+from audit_jax.text_layout import FIRST_LAYOUT
+
+Make = Callable[[int], settings.Setting]
+
+
+class _Start(NamedTuple):
+    """What every seed of a run starts from. From scratch there is no checkpoint, and each learns its own tokenizer."""
+
+    checkpoint: Checkpoint | None
+    tokenizer: tokenizers.Tokenizer | None
+    context: int
+    identity: dict[str, str]
+
+    def corpus(self, setting: settings.Setting) -> Corpus:
+        return Corpus.of(setting, self.tokenizer or learn_tokenizer(setting), self.context)
 
 
 def run(config: Any, folder: RunFolder, until: str | None) -> Results | None:
-    checkpoint = Checkpoint(config.model.name) if config.model.name else None
-    identity = outputs.identity(config, model=checkpoint and [checkpoint.fingerprint, checkpoint.tokenizer.fingerprint])
-    context = min(config.model.context, checkpoint.architecture.context) if checkpoint else config.model.context
+    checkpoint = Checkpoint(config.model.name, config.model.revision) if config.model.name else None
+    make = functools.cache(functools.partial(_setting, config))
+    source = sources.of_setting(config.data, make(config.seeds[0]))
+    start, resumed = _released(config, folder, make, source)
+    start = start or _start(config, checkpoint, checkpoint.tokenizer if checkpoint else None, source)
+    outdated = _outdated(config, folder, make, start, resumed)
     names = [name for name in VARIANTS if name in config.variants or config.variants == ("all",)]
     rates = list(dict.fromkeys(float(f"{rate:g}") for rate in (config.data.mismatch, *config.data.sweep)))
     for seed in config.seeds:
-        setting = _setting(config, seed)
-        corpus = Corpus.of(setting, checkpoint.tokenizer.plain if checkpoint else learn_tokenizer(setting), context)
-        ladder, lines = Ladder(corpus, seed), _lines(setting)
-        study_at = functools.partial(Study, config, checkpoint, ladder, models=folder.seed(seed) / "models")
+        corpus = resumed.get(folder.seed(seed)) or start.corpus(make(seed))
+        ladder, version = Ladder(corpus, seed), stored.version(corpus)
+        study_at = functools.partial(Study, config, start.checkpoint, ladder, models=folder.seed(seed) / "models")
         for rate, name in itertools.product(rates, names):
             study_at(rate).require_possible(name)
-        parts = (lines.encode(), *(own.tobytes() for own in (corpus.tokens, corpus.places, corpus.words)))
-        program = setting.notes.get("sha256")  # of a user's Python file, which holds `read`
-        version = files.key_of([program, *(hashlib.sha256(part).hexdigest() for part in parts)])
         with folder.working_on(seed) as own_folder:
-            outputs.claim_seed(config, folder, identity, seed, version)
-            with files.replacing(own_folder / "examples.jsonl") as path:
-                path.write_text(lines, "utf-8")
+            outputs.claim_seed(config, folder, start.identity, seed, version, outdated)
+            outdated = []
+            with files.replacing(own_folder / stored.NAME) as path:
+                path.write_text(stored.lines(corpus.setting), "utf-8")
             if until:
-                print(f"Wrote {own_folder / 'examples.jsonl'}")
+                print(f"Wrote {own_folder / stored.NAME}")
                 continue
             words = [corpus.tokenizer.id_to_token(word) for word in corpus.words.tolist()]
             vocabulary = {"layout": dataclasses.asdict(corpus.layout), "words": words}
             files.write_json(own_folder / "models" / "vocabulary.json", vocabulary)
             studies = list(map(study_at, dict.fromkeys([*rates, *stored_rates(own_folder / "models")])))
-            recipe = outputs.recipe(own_folder)
+            recipe = outputs.recipe(own_folder, without=runs.TRAINING_OUTLIVES)
             for study in studies:
                 for name in dict.fromkeys([*(names if study.mismatch in rates else ()), *study.stored()]):
                     study.measure(name, recipe)
             _finish_seed(own_folder, studies, version)
-    return None if until else outputs.publish(config, folder, identity)
+    used = start.checkpoint
+    facts = {"model": {"name": used.name, "commit": used.commit, "weights": used.fingerprint}} if used else {}
+    return None if until else outputs.publish(config, folder, start.identity, **facts)
+
+
+def _start(config: Any, checkpoint: Checkpoint | None, tokenizer: Tokenizer | None, source: Any) -> _Start:
+    if not checkpoint or not tokenizer:
+        return _Start(None, None, config.model.context, outputs.identity(config, model=None, source=source))
+    identity = outputs.identity(config, model=[checkpoint.fingerprint, tokenizer.fingerprint], source=source)
+    return _Start(checkpoint, tokenizer.plain, min(config.model.context, checkpoint.architecture.context), identity)
+
+
+def _released(config: Any, folder: RunFolder, make: Make, source: Any) -> tuple[_Start | None, dict[Path, Corpus]]:
+    """If audit_jax 0.1.0 began this run: the model as it was opened then, and each seed's stored examples."""
+    if not (begun := [seed for seed in folder.seeds() if identities.RELEASED in folder.identity(seed)]):
+        return None, {}
+    try:
+        checkpoint = Checkpoint(config.model.name, config.model.revision, adapter=False) if config.model.name else None
+        tokenizer = Tokenizer(checkpoint.tokenizer_folder, FIRST_LAYOUT) if checkpoint else None
+        start, resumed = _start(config, checkpoint, tokenizer, source), {}
+    except InputError:  # such as a folder with only an adapter, on which it can have begun nothing
+        return None, {}
+    for seed in begun:
+        if folder.changes(seed, start.identity) <= runs.TRAINING_OUTLIVES:
+            fresh = make(runs.number_of(seed) if config.data.setting == "own" else config.seeds[0])
+            identity = folder.identity(seed)
+            if setting := stored.released_setting(seed, config, fresh, "source" in identity):
+                with contextlib.suppress(InputError, KeyError, TypeError, ValueError):  # if they were edited
+                    if stored.version(corpus := start.corpus(setting)) == identity["data"]:
+                        resumed[seed] = corpus
+    if resumed:
+        print(
+            f"{folder.path} was begun by audit_jax 0.1.0. It keeps the examples of {', '.join(s.name for s in resumed)}"
+            f"{', and its tokens and weights, to which no adapter is applied' if checkpoint else ''}. "
+            "To make them anew, choose another --workdir.",
+            file=sys.stderr,
+        )
+    return (start if resumed else None), resumed
+
+
+def _outdated(config: Any, folder: RunFolder, make: Make, start: _Start, resumed: dict[Path, Corpus]) -> list[Path]:
+    """The seeds whose keys do not show that their inputs have changed.
+
+    audit_jax 0.1.0 kept no key of its inputs, and a user's program may read any file.
+    """
+    found = []
+    for seed in folder.seeds():
+        if seed not in resumed and folder.changes(seed, start.identity) <= runs.TRAINING_OUTLIVES:
+            identity = folder.identity(seed)
+            if identities.RELEASED in identity or (
+                sources.is_program(config.data)
+                and stored.version(start.corpus(make(runs.number_of(seed)))) != identity["data"]
+            ):
+                found.append(seed)
+    return found
 
 
 def _setting(config: Any, seed: int) -> settings.Setting:
@@ -65,11 +140,6 @@ def _setting(config: Any, seed: int) -> settings.Setting:
             return go.make(config.data, seed, config.katago)
         case name:
             return {"synthetic": synthetic, "code": code, "fever": fever, "own": own}[name].make(config.data, seed)
-
-
-def _lines(setting: settings.Setting) -> str:
-    records = ({name: value for name, value in vars(e).items() if name != "origin"} for e in setting.examples)
-    return "".join(json.dumps(record | {"claims": dict(record["claims"])}) + "\n" for record in records)
 
 
 def _finish_seed(folder: Path, studies: list[Study], version: str) -> None:

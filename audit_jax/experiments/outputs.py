@@ -1,9 +1,10 @@
 """What an experiment leaves in its run folder."""
 
+import contextlib
 import functools
 import hashlib
 import importlib.metadata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,34 +12,37 @@ import jax
 import numpy as np
 
 import audit_jax
-from audit_jax import files, formats, seals
-from audit_jax.config import fields
+from audit_jax import files, formats, identities, ledgers, seals
+from audit_jax.errors import InputError
+from audit_jax.identities import Identity
 from audit_jax.metrics.audit import Auditor
 from audit_jax.metrics.seeds import across_seeds
 from audit_jax.pool import Pool
-from audit_jax.records import SPLITS, Trace
+from audit_jax.records import SPLITS, Trace, digest, read_stored
 from audit_jax.report import examples, page, worst
 from audit_jax.results import Results
-from audit_jax.runs import IDENTITY, Identity, RunFolder
+from audit_jax.runs import RunFolder, number_of
+from audit_jax.worlds import gsm8k, own
 
-_NOT_PART_OF_THE_RESULT = (
-    *("seeds", "features.row_tokens", "training.save_seconds", "variants", "data.sweep"),
-    # What these lead to is in each seed's data, which has a key of its own.
-    *("lean.program", "lean.seconds", "katago.program", "katago.network", "katago.seconds"),
-)
+_TRACES = "traces.jsonl"
 _PACKAGES = ("jax", "flax", "optax", "transformers", "tokenizers", "numpy")
 
 
 def identity(config: Any, **inputs: Any) -> dict[str, str]:
-    """The config and the inputs that all seeds share."""
-    settings = {name: value for name, value in fields(config.to_dict()) if name not in _NOT_PART_OF_THE_RESULT}
-    parts = {"config": settings, "version": audit_jax.__version__, **inputs}
-    return {name: files.key_of(value) for name, value in parts.items()}
+    """The config and the inputs that all seeds share. `inputs` must stand for the content of its input files."""
+    if _is_gsm8k(config):
+        inputs["source"] = [files.checksum(Path(config.data.path, name)) for name in ("train.jsonl", "test.jsonl")]
+    parts = {"version": audit_jax.__version__, **inputs}
+    return identities.of_settings(config.to_dict()) | {name: files.key_of(value) for name, value in parts.items()}
 
 
-def recipe(seed: Path) -> str:
-    """A key for all that a claimed seed's numbers come from. Work is skipped only if it was done under this key."""
-    return files.key_of([files.read_json(seed / IDENTITY), _packages(), _source()])
+def recipe(seed: Path, without: Collection[str] = ()) -> str:
+    """A key for all that a claimed seed's numbers come from. Work is skipped only if it was done under this key.
+
+    `without` names the parts of the seed's identity that the work does not depend on.
+    """
+    parts = {part: key for part, key in identities.stored(seed.parent, seed).items() if part not in without}
+    return files.key_of([parts, _packages(), _source()])
 
 
 @functools.cache
@@ -73,16 +77,56 @@ def auditor_of(config: Any, pool: Pool, seed: int, links: Mapping[str, str] | No
     return Auditor(pool, config.semantics, config.resamples, seed, links, config.get("threshold"), name)
 
 
-def claim_seed(config: Any, folder: RunFolder, run: Identity, seed: int, version: str) -> None:
-    folder.claim(run, seed, {"data": version})
+def claim_seed(
+    config: Any, folder: RunFolder, run: Identity, seed: int, version: str, outdated: Collection[Path] = ()
+) -> None:
+    folder.claim(run, seed, {"data": version}, outdated)
     with folder.shared():
         files.write_json(folder.path / "config.json", config.to_dict())
 
 
+def require_exportable(folder: RunFolder, seed: int, traces: Sequence[Trace]) -> bool:
+    """Whether the seed's traces.jsonl is to be written. If that file is an input, it must hold these traces already."""
+    if not folder.reads(path := folder.seed(seed) / _TRACES) or not files.exists(path):
+        return True
+    with contextlib.suppress(InputError):
+        if digest(formats.read_traces(path)) == digest(traces):
+            return False
+    raise ledgers.refusal(path, "is an input of this run")
+
+
 def begin_seed(config: Any, folder: RunFolder, run: Identity, seed: int, traces: Sequence[Trace], version: str) -> None:
-    claim_seed(config, folder, run, seed, version)
-    with files.replacing(folder.seed(seed) / "traces.jsonl") as path:
-        formats.write_traces(path, traces)
+    is_due = require_exportable(folder, seed, traces)
+    claim_seed(config, folder, run, seed, version, _outdated(config, folder, run) if seed == config.seeds[0] else ())
+    if is_due:
+        with files.replacing(folder.seed(seed) / _TRACES) as path:
+            formats.write_traces(path, traces)
+
+
+def _is_gsm8k(config: Any) -> bool:
+    return config.data.get("domain") == "gsm8k"
+
+
+def _outdated(config: Any, folder: RunFolder, run: Identity) -> list[Path]:
+    """The seeds whose keys do not show that their inputs have changed, found by making their problems again.
+
+    audit_jax 0.1.0 kept no key of GSM8K's files, and a user's world may read any file.
+    """
+    found, data = [], config.data
+    for place in folder.seeds() if _is_gsm8k(config) or config.experiment == "world" else ():
+        known, seed = folder.identity(place), number_of(place)
+        if folder.changes(place, run) or "source" in known or not files.exists(place / _TRACES):
+            continue
+        if _is_gsm8k(config):
+            made = gsm8k.generate(data.path, data.pairs or None, seed).traces
+            stored = (trace for trace in read_stored(place / _TRACES) if not trace.edit)
+            is_same = [(t.prompt, t.steps) for t in stored] == [(t.prompt, t.steps) for t in made]
+        else:
+            arguments = Path(data.path), data.pairs, seed, data.edits
+            is_same = seed in config.seeds or own.generate(*arguments).version == known["data"]
+        if not is_same:
+            found.append(place)
+    return found
 
 
 def finish_seed(

@@ -74,7 +74,7 @@ def _names(folders: Sequence[Path]) -> list[str]:
 
 
 def _results(folder: Path) -> Results:
-    if not folder.is_dir():
+    if not files.exists(folder) or not (files.in_bucket(folder) or folder.is_dir()):
         raise InputError(f"{folder} is not a folder. Give the --workdir of a finished run.")
     path, config = folder / "results.json", folder / "config.json"
     experiment = files.read_json(config).get("experiment") if config.exists() else None

@@ -1,14 +1,16 @@
 """Writes report.html, with its figures as PDF and its tables as CSV and LaTeX."""
 
 import base64
-import re
+import hashlib
+import itertools
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from audit_jax import files
+from audit_jax import files, ledgers
 from audit_jax.report import latex, tables
 from audit_jax.report.audit import content as audit
 from audit_jax.report.audit.run import Audit
@@ -18,8 +20,7 @@ from audit_jax.report.table import Number, clipped, visible
 from audit_jax.results import Row
 
 PAGE = "report.html"
-_SIGNATURE = b'<meta name="generator" content="audit_jax">'
-_LINK = re.compile(rb'href="((?:figures|tables)/[\w-]+\.(?:pdf|csv|tex))"')
+_EXPORTS = ("figures/", "tables/")
 
 
 def write(runs: Sequence[Path], folder: Path, differences: Callable[[Any], Sequence[Row]] = lambda _: ()) -> None:
@@ -39,19 +40,26 @@ def write(runs: Sequence[Path], folder: Path, differences: Callable[[Any], Seque
     figures = (*shown["drawn"].values(), *(figure for part in parts for figure in part["figures"].values()))
     contents |= {f"figures/{figure.name}.pdf": figure.drawing.pdf for figure in figures}
     contents[PAGE] = _template(kind.TEMPLATE).render(shown, several=len(loaded) > 1, first=loaded[0]).encode()
-    earlier = (
-        {name.decode() for name in _LINK.findall((folder / PAGE).read_bytes())} if is_page(folder / PAGE) else set()
-    )
-    for name, content in contents.items():  # the page last: it links to the rest
-        with files.replacing(folder / name) as path:
-            path.write_bytes(content)
-    for name in earlier - contents.keys():  # left there, they would pass for these runs' numbers
-        (folder / name).unlink(missing_ok=True)
+    with ledgers.opened(folder) as ledger:
+        contents = _beside_others(contents, ledger)
+        ledger.expect({name: hashlib.sha256(content).hexdigest() for name, content in contents.items()})
+        for name, content in contents.items():  # the page last: it links to the rest
+            with files.replacing(folder / name) as path:
+                path.write_bytes(content)
+        # Left there, an earlier page's exports would pass for these runs' numbers.
+        ledger.discard([name for name in ledger.names() if name.startswith(_EXPORTS) and name not in contents])
 
 
-def is_page(path: Path) -> bool:
-    """Whether `write` wrote this file."""
-    return path.is_file() and _SIGNATURE in path.read_bytes()
+def _beside_others(contents: dict[str, bytes], ledger: ledgers.Ledger) -> dict[str, bytes]:
+    """Gives a number to each export whose name a user's file has. These names are not known before the work is done."""
+    renamed = {}
+    for name in contents:
+        if name != PAGE and ledger.clash(name) and files.read(ledger.home / name) != contents[name]:
+            stem, _, suffix = name.rpartition(".")
+            renamed[name] = next(new for n in itertools.count(2) if not ledger.clash(new := f"{stem}-{n}.{suffix}"))
+            print(f"{ledger.home / name} is not this run's, so it stays. Wrote {renamed[name]}.", file=sys.stderr)
+            contents[PAGE] = contents[PAGE].replace(f'href="{name}"'.encode(), f'href="{renamed[name]}"'.encode())
+    return {renamed.get(name, name): content for name, content in contents.items()}
 
 
 def _template(name: str) -> jinja2.Template:

@@ -1,6 +1,5 @@
 """Stored states: one tensorstore array per feature, in a folder named for all that the states depend on."""
 
-import contextlib
 import dataclasses
 import json
 import shutil
@@ -36,20 +35,16 @@ class StoredStates:
             "chunk_key_encoding": {"name": "default"},
             "codecs": [{"name": "bytes", "configuration": {"endian": "little"}}, {"name": "crc32c"}],
         }
-        spec = {
-            "driver": "zarr3",
-            "kvstore": files.kvstore(folder),
-            "metadata": self._metadata,
-            "fill_missing_data_reads": False,
-            "store_data_equal_to_fill_value": True,
-        }
-        # The layout follows from the folder's key. zarr.json is for other readers, so damage to it costs no chunk.
-        self._array: Any = ts.open(spec, open=True, assume_metadata=True).result()
+        self._array = self._opened(files.kvstore(folder))
 
     def __getitem__(self, steps: slice) -> Pooled:
         start, stop, _ = steps.indices(self.shape[0])
         try:
             return self._array[start:stop].read().result()
+        except ValueError as error:  # unless a chunk is absent, this does not tell bad bytes from failing storage
+            fetched = self._opened("memory://") if str(error).startswith("NOT_FOUND") else self._fetched(start, stop)
+        try:
+            return fetched[start:stop].read().result()
         except ValueError:
             raise files.Damaged(f"{self.folder}: steps {start} to {stop} are missing or damaged. Run again.") from None
 
@@ -71,11 +66,32 @@ class StoredStates:
         """Marks the array as complete. Until then it has no zarr.json, so no other reader takes gaps for zeros."""
         for name, document in {"zarr.json": self._metadata, _MANIFEST: {"format": files.FORMAT, **manifest}}.items():
             content = (json.dumps(document, indent=1) + "\n").encode()
-            with contextlib.suppress(FileNotFoundError):
-                if (self.folder / name).read_bytes() == content:
-                    continue
-            with files.replacing(self.folder / name) as partial:
-                partial.write_bytes(content)
+            if files.read(self.folder / name) != content:
+                with files.replacing(self.folder / name) as partial:
+                    partial.write_bytes(content)
+
+    def _opened(self, kvstore: Any) -> Any:
+        spec = {
+            "driver": "zarr3",
+            "kvstore": kvstore,
+            "metadata": self._metadata,
+            "fill_missing_data_reads": False,
+            "store_data_equal_to_fill_value": True,
+        }
+        # The layout follows from the folder's key. zarr.json is for other readers, so damage to it costs no chunk.
+        return ts.open(spec, open=True, assume_metadata=True).result()
+
+    def _fetched(self, start: int, stop: int) -> Any:
+        """The array in memory, with the unchecked bytes of the chunks that hold these steps."""
+        copy = self._opened("memory://")
+        for chunk in range(start // self._chunk_steps, -(-stop // self._chunk_steps)):
+            try:
+                found = self._array.kvstore.read(key := f"c/{chunk}/0").result()
+            except ValueError as error:
+                raise files.unreadable(self.folder, error) from None
+            if found.state == "value":
+                copy.kvstore.write(key, found.value).result()
+        return copy
 
 
 def stored_states(
@@ -104,7 +120,7 @@ def stored_states(
 
     plan = []
     if team.index == 0:
-        homes = [next((p for p in (root, *others) if (p / key / _MANIFEST).exists()), root) / key for key in keys]
+        homes = [next((p for p in (root, *others) if files.exists(p / key / _MANIFEST)), root) / key for key in keys]
         gaps = {store: sorted(store.missing()) for store in opened(homes).values()}
         sizes = (4 * store.shape[1] * min(chunk_steps, len(tokens) - start) for store in gaps for start in gaps[store])
         _require_disk(root, sum(sizes))
