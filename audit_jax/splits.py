@@ -43,7 +43,7 @@ def overlap(traces: Sequence[Trace], left_out_of: str) -> Overlap:
         return Overlap(left_out_of, np.zeros(len(traces), bool), 0)
     units = codes(units_of(traces))
     shared = np.isin(units, np.intersect1d(units[is_test], units[~is_test]))
-    own, other = ({traces[index].problem for index in np.flatnonzero(shared & one)} for one in (side, ~side))
+    own, other = ({trace.problem for trace in itertools.compress(traces, shared & one)} for one in (side, ~side))
     found = Overlap(left_out_of, shared & side, len(own & other))
     if found.is_left_out.any():
         first = int(found.is_left_out.argmax())

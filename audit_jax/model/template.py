@@ -29,7 +29,7 @@ class Template:
         if self._layout.template == "ready_made":
             if len(opening.turns) > 1:
                 raise InputError("a ready-made prompt is given as it is, so put the system prompt and history in it.")
-            return opening.turns[0][1]
+            return "".join(content for _, content in opening.turns)
         if not self.is_used:
             return "".join(f"{content}\n" for _, content in opening.turns)
         if self._layout.version == 1:

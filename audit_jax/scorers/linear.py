@@ -51,18 +51,21 @@ class Scorer:
 
 def as_states(states: Any) -> States:
     """Takes a NumPy, JAX or stored array, a PyTorch tensor, or a list with one of those for each trace or step."""
+    if hasattr(states, "detach") or not hasattr(states, "shape"):
+        states = _converted(states)
+    if len(states.shape) != 2:
+        raise InputError(f"The states have shape {tuple(states.shape)}. Give [steps, width]: one row per step.")
+    return states
+
+
+def _converted(states: Any) -> np.ndarray:
     try:
-        if isinstance(states, list | tuple) and len(states) and to_numpy(states[0], np.float32).ndim == 2:
-            states = _joined(states)
-        elif hasattr(states, "detach") or not hasattr(states, "shape"):
-            states = to_numpy(states, np.float32)
+        is_by_trace = isinstance(states, list | tuple) and len(states) and to_numpy(states[0], np.float32).ndim == 2
+        return _joined(states) if is_by_trace else to_numpy(states, np.float32)
     except InputError:
         raise
     except (TypeError, ValueError):
         raise InputError("The states are not numbers of one width. Give [steps, width]: one row per step.") from None
-    if len(states.shape) != 2:
-        raise InputError(f"The states have shape {tuple(states.shape)}. Give [steps, width]: one row per step.")
-    return states
 
 
 def _joined(parts: Sequence[Any]) -> np.ndarray:
