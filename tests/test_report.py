@@ -176,7 +176,7 @@ def test_controls_slices_layers_and_differences_equal_results_json(logic):
     for line, fields in zip(controls, exported, strict=True):
         for column, metric in (("FlipAcc", "flip_acc"), ("Step AUROC", "step_auroc"), ("REB", "reb")):
             row = results.get(line["Method"], metric)
-            assert line[column] == shown(row)
+            assert re.sub("[a-z]", "", line[column]) == shown(row)  # a letter marks a note, such as that on ties
             assert [float(fields[column + end]) for end in ("", " low", " high")] == [
                 row["value"],
                 row["low"],
@@ -317,7 +317,7 @@ def test_other_data_get_cautions_and_drop_counts_but_no_published_values(logic, 
     def change(document):
         document["provenance"]["config"] = config.gsm8k().to_dict()
         document["provenance"]["seeds"]["0"] |= {
-            "kinds": ["math_shepherd", "prm800k_alternative"],
+            "kinds": ["math_shepherd"],
             "folds": 5,
             "notes": {"test.jsonl": {"read": 1319, "kept": 319, "dropped": {"rigid": 1000}}},
         }

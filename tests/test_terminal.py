@@ -128,6 +128,6 @@ def test_scorers_named_like_the_models_controls_are_scorers_everywhere_and_ties_
     assert [(row["Method"], row["Minus"]) for row in page.table("differences")] == [("shuffled_labels", "log_prob")]
     share = np.mean(pool.group[pool.trace[pool.flips[:, 0]]] < 10)
     assert f"{100 * share:.3g}% of the flips tie" in (folders[0] / "report.html").read_text()
-    assert '"part1","shuffled_labels"' in (folders[0] / "tables/subset.csv").read_text()
+    assert ("part1", "shuffled_labels") in [(row["Subset"], row["Method"]) for row in page.table("subset")]
     pairs = {(row["method"], row["baseline"]) for row in pairing.differences(folders, load(folders))}
     assert pairs == {(f"two: {one}", f"one: {other}") for one in scores for other in scores}

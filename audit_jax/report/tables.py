@@ -45,5 +45,5 @@ def _flat(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]
     for name, value in tree.items():
         if isinstance(value, dict):
             yield from _flat(value, f"{prefix}{name}.")
-        else:
+        elif value != "" or not prefix.endswith("fields."):  # most of a file's fields are not mapped
             yield prefix + name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

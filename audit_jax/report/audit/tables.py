@@ -101,4 +101,4 @@ def _recorded(run: Audit) -> Iterator[tables.Parts]:
     caption = "The results describe the kept problems, which are not a random sample of GSM8K."
     yield "dropped", "GSM8K problems kept and dropped", caption, ["Problems", *notes], lines
 
-    yield tables.provenance(run, shown=("counts", "integrity"))
+    yield tables.provenance(run, shown=("counts", "integrity", "texts"))

@@ -27,7 +27,6 @@ SEMANTICS = {
 _KINDS = {
     "math_shepherd": "Math-Shepherd's labels were derived from outcomes. Agreeing with them does not show that a "
     "scorer checks steps.",
-    "prm800k_alternative": "Each PRM800K alternative repeats its prefix, so early steps count many times.",
 }
 _FLAGS_NOTHING = -1e308
 
