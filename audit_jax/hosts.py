@@ -101,14 +101,22 @@ def joined(given: dict[str, Any] | None, timeout: int) -> Iterator[Team]:
         late = not select.select([liaison.stdout], [], [], timeout)[0]
         if late or not (arrived := liaison.stdout.readline()):
             raise InputError(f"{_absence(given, timeout, late)} {_KEPT}")
-        for bounds in ("TPU_HOST_BOUNDS", "TPU_PROCESS_BOUNDS"):  # or the TPU runtime would span the whole slice
-            os.environ[bounds] = "1,1,1"
-        team = Team(liaison, *json.loads(arrived))
+        index, count, chips = json.loads(arrived)
+        _keep_to_own_chips(chips)
+        team = Team(liaison, index, count)
         yield team
     finally:
         team = Team()
         liaison.kill()
         liaison.wait()
+
+
+def _keep_to_own_chips(chips: str | None) -> None:
+    """The TPU runtime would otherwise span the whole slice. It has an older and a newer name for each setting."""
+    for unit in ("HOST", "PROCESS"):
+        os.environ[f"TPU_{unit}_BOUNDS"] = "1,1,1"
+        if chips:
+            os.environ.setdefault(f"TPU_CHIPS_PER_{unit}_BOUNDS", chips)
 
 
 def _absence(given: dict[str, Any], timeout: int, late: bool) -> str:

@@ -1,7 +1,8 @@
 """The process that speaks for one host through jax.distributed. `hosts` starts it.
 
-Each line on its input is this host's note for one meeting, and each line of output has every host's note. An empty
-line takes leave. JAX ends this process if another host is lost.
+Its first line of output has this host's number, the number of hosts, and how the host's TPU chips lie. After that,
+each line on its input is this host's note for one meeting, and each line of output has every host's note.
+An empty line takes leave. JAX ends this process if another host is lost.
 """
 
 import json
@@ -25,7 +26,7 @@ def main(options: dict[str, Any]) -> None:
     jax.distributed.initialize(**options)
     client: Any = global_state.client
     index, count, meeting = global_state.process_id, global_state.num_processes, 0
-    print(json.dumps([index, count]), flush=True)
+    print(json.dumps([index, count, chips(options)]), flush=True)
     while note := notes.get():
         meeting += 1
         client.key_value_set(f"audit_jax/{meeting}/{index}", note)
@@ -33,6 +34,13 @@ def main(options: dict[str, Any]) -> None:
         print(f"[{','.join(everyones)}]", flush=True)
     jax.distributed.shutdown()
     os._exit(0)
+
+
+def chips(options: dict[str, Any]) -> str | None:
+    """How the chips of this Cloud TPU VM lie, such as 2,2,1. It is read where JAX has just found the other workers."""
+    from jax._src.clusters.cloud_tpu_cluster import get_tpu_env_value
+
+    return get_tpu_env_value("CHIPS_PER_HOST_BOUNDS") if options["cluster_detection_method"] == "gcetpu" else None
 
 
 def _listen(notes: "queue.SimpleQueue[str]") -> None:

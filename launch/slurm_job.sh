@@ -14,18 +14,21 @@ if [[ $SLURM_GPUS_ON_NODE ]]; then
   export JAX_PLATFORMS=${JAX_PLATFORMS:-cuda,cpu} # an install without CUDA fails, and does not idle on the GPUs
 fi
 
-# Slurm requeues after pre-emption or a node's failure, but not at the time limit. USR1 is its warning of that.
+ending='' # set once Slurm has been asked to end this run of the job, or has begun to
+
 requeue() {
   if ((${SLURM_RESTART_COUNT:-0} >= MAX_RESTARTS)); then
-    echo "Job $job has restarted $MAX_RESTARTS times and will stop at its time limit. Submit it again to continue."
+    echo "Job $job $1, and has restarted $MAX_RESTARTS times already. Submit it again to continue."
   else
-    echo "Job $job is near its time limit, and is being requeued."
+    ending=1
+    echo "Job $job $1, and is being requeued."
     scontrol requeue "$job" || echo "Slurm refused. Submit the job again to continue."
   fi
 }
-trap requeue USR1
+# Slurm requeues after a node's failure, but not at the time limit. USR1 is its warning of that.
+trap 'requeue "is near its time limit"' USR1
 # Slurm sends TERM to the tasks itself. This shell outlives them, so that they have time to save.
-trap : TERM
+trap ending=1 TERM
 
 nodes=$(scontrol show hostnames "$SLURM_JOB_NODELIST")
 coordinator=${nodes%%$'\n'*}:$((20000 + SLURM_JOB_ID % 10000))
@@ -36,4 +39,12 @@ exec "$@"'
 srun --export=ALL ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} bash -c "$task" "$coordinator" "$@" &
 
 while kill -0 $! 2>/dev/null; do wait $! || true; done # a trapped signal ends a wait early
-wait $!
+status=0
+wait $! || status=$?
+
+# Pre-emption with a GraceTime sends TERM to the tasks alone, and Slurm before 24.05 takes a job that then ends for
+# finished. The job's state is read too, since scancel's TERM may reach this shell late, and a requeue would undo it.
+if ((status == 143)) && [[ ! $ending && ! $(scontrol show job "$job") =~ JobState=(CANCELLED|COMPLETING|PENDING) ]]; then
+  requeue "was pre-empted"
+fi
+exit "$status"

@@ -39,9 +39,24 @@ STAND_INS = {
         for ((rank = 0; rank < ${TASKS:=1}; rank++)); do SLURM_NTASKS=$TASKS SLURM_PROCID=$rank "$@" || exit; done
     """,
     "scontrol": r"""
-        if [[ $1 == show ]]; then printf 'node7\nnode8\n'; else echo "$*" >"$LOG/.s" && mv "$LOG/.s" "$LOG/scontrol"; fi
+        case $2 in
+          hostnames) printf 'node7\nnode8\n' ;;
+          job) printf 'JobId=41 JobName=audit-jax\n   JobState=%s Reason=None\n' "${STATE:-RUNNING}" ;;
+          *) echo "$*" >"$LOG/.s" && mv "$LOG/.s" "$LOG/scontrol" ;;
+        esac
     """,
+    # With AGENT an SSH agent runs. It holds another key, and the last one that was added.
+    "ssh-add": r"""
+        [[ $AGENT ]] || exit 2
+        if [[ $1 == -T ]]; then [[ -f $LOG/agent && $(<"$LOG/agent").pub == "$2" ]]; exit; fi
+        [[ -f $1 ]] && echo "$1" >>"$LOG/agent"
+    """,
+    # As the real one does, it makes its key, and for several workers requires that a running agent holds it.
     "gcloud": r"""
+        key=$HOME/.ssh/google_compute_engine
+        for word; do if [[ $word == --ssh-key-file=* ]]; then key=${word#*=} && key=${key/#\~/$HOME}; fi; done
+        mkdir -p "${key%/*}" && : >"$key"
+        if [[ $AGENT && $* == *--worker=all* ]] && ! ssh-add -T "$key.pub"; then echo "Not in the agent" >&2; exit 1; fi
         if [[ $4 == scp ]]; then cp "${@:5:3}" "$WORKER"; exit; fi
         command=${*: -1}
         cd "$WORKER" && sh -c "${command#--command=}"
@@ -72,6 +87,7 @@ class Machine:
 
     def start(self, line, **settings):
         places = {"PATH": f"{self.folder}/bin", "LOG": str(self.log), "WORKER": f"{self.folder}/worker"}
+        places["HOME"] = f"{self.folder}/my home"
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(line, cwd=self.folder, env=places | settings, text=True, **pipes)
 
@@ -187,6 +203,20 @@ def test_a_cancelled_slurm_job_waits_for_the_save_and_is_not_requeued(machine):
     assert not (machine.log / "scontrol").exists()
 
 
+def test_a_job_whose_tasks_alone_get_sigterm_saves_and_requeues_itself(machine):
+    job = machine.launch("slurm", LINGER="1")
+    machine.read("arguments0")
+    machine.signal("settings", signal.SIGTERM)
+    assert "was pre-empted" in finish(job, 143)
+    assert machine.read("scontrol") == ["requeue", "41"] and (machine.log / "saved").exists()
+
+
+@pytest.mark.parametrize("why", [{"STATE": "CANCELLED"}, {"STATE": "COMPLETING"}, {"SLURM_RESTART_COUNT": "20"}])
+def test_stopped_tasks_do_not_requeue_a_job_that_is_cancelled_or_has_restarted_too_often(machine, why):
+    finish(machine.launch("slurm", STATUS="143", **why), 143)
+    assert not (machine.log / "scontrol").exists()
+
+
 def test_near_its_time_limit_a_job_requeues_its_own_element_of_the_array(machine):
     job = machine.launch("slurm", LINGER="1", SLURM_ARRAY_JOB_ID="41", SLURM_ARRAY_TASK_ID="3")
     machine.read("arguments0")
@@ -213,6 +243,15 @@ def test_the_tpu_job_outlives_the_launcher_and_nothing_is_installed_under_it(mac
     assert "still running" in finish(machine.launch("tpu"), 2)
     machine.signal("settings", signal.SIGTERM)
     machine.read("saved")
+
+
+@pytest.mark.parametrize(("option", "key"), [("--zone=z", ".ssh/google_compute_engine"), ("--ssh-key-file=~/k", "k")])
+def test_gclouds_key_is_added_once_to_an_agent_that_lacks_it(machine, option, key):
+    line = [*OPTIONS["tpu"], option, "--", *TEXT]
+    finish(machine.launch("tpu", *line, AGENT="1", INSTALL_STATUS="7"), 7)
+    finish(machine.launch("tpu", *line, AGENT="1"))
+    assert machine.read("arguments") == [*TEXT, "--cluster=tpu"]
+    assert (machine.log / "agent").read_text() == f"{machine.folder}/my home/{key}\n"
 
 
 def test_the_tpu_job_does_not_start_after_a_failed_install(machine):
