@@ -1,20 +1,21 @@
-"""This host's devices: their mesh, and how much memory they and the host have."""
+"""This host's devices: their mesh, the work on them, and how much memory they have."""
 
 import concurrent.futures
 import contextlib
+import functools
+import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
-import psutil
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from audit_jax.errors import InputError
+from audit_jax.host_memory import host_memory
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_FRACTION, _OLD_FRACTION = "XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION"
 AXIS = "devices"
 Tree = TypeVar("Tree")
 Started = TypeVar("Started")
@@ -44,6 +45,25 @@ def spread(tree: Tree) -> Tree:
 def replicated(tree: Tree) -> Tree:
     """Copies each array to every device."""
     return jax.device_put(tree, NamedSharding(mesh(), PartitionSpec()))
+
+
+def on_each(function: Callable[..., Any], whole: int = 0, **options: Any) -> Callable[..., Any]:
+    """Compiles `function` so that each device runs it alone, on its own share of every array's leading axis.
+
+    The first `whole` arguments reach every device whole, and are gathered for the call if they are sharded. Keyword
+    arguments must be static. `options` go to `jax.jit`. A `vmap` over devices would not serve: JAX's batching rule for
+    cuDNN's attention rejects a mask that the heads share.
+    """
+
+    @functools.wraps(function)
+    def each(*arguments: Any, **static: Any) -> Any:
+        own = functools.partial(function, **static)
+        if jax.local_device_count() > 1:
+            specs = (PartitionSpec(),) * whole + (PartitionSpec(AXIS),) * (len(arguments) - whole)
+            own = jax.shard_map(own, mesh=mesh(), in_specs=specs, out_specs=PartitionSpec(AXIS), check_vma=False)
+        return own(*arguments)
+
+    return jax.jit(each, **options)
 
 
 def on_cpu() -> bool:
@@ -89,17 +109,20 @@ def one_ahead(work: Iterable[Started]) -> Iterator[Started]:
     yield from waiting
 
 
-def host_memory() -> int:
-    """Bytes that this process can still take, within its container's limit if it has one."""
-    free = psutil.virtual_memory().available
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
-    return free if limit == "max" else min(free, int(limit) - psutil.Process().memory_info().rss)
-
-
 def free_memory() -> int:
     """Bytes free on the default device."""
     stats = jax.local_devices()[0].memory_stats()
     return stats["bytes_limit"] - stats["bytes_in_use"] if stats and not on_cpu() else host_memory()
+
+
+def advice_on_share() -> str:
+    """On a GPU, a sentence and a space that say how JAX can take more of the card. Elsewhere, nothing."""
+    if jax.default_backend() != "gpu":
+        return ""
+    # JAX refuses to start if both the old name and the new one are set.
+    variable = _OLD_FRACTION if os.environ.get(_OLD_FRACTION) else _FRACTION
+    share = os.environ.get(variable) or "0.75 by default"
+    return f"JAX takes only a share of each GPU's memory ({share}): set {variable}=0.95 for more. "
 
 
 @contextlib.contextmanager

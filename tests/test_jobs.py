@@ -1,6 +1,7 @@
 """The command line in processes of its own: on several devices and hosts, killed, and stopped."""
 
 import glob
+import json
 import os
 import random
 import shutil
@@ -14,15 +15,16 @@ import numpy as np
 import psutil
 import pytest
 import tensorstore as ts
+from jax._src.clusters import cloud_tpu_cluster
 
-from audit_jax import InputError, Trace, hosts
+from audit_jax import InputError, Trace, hosts, liaison
 from audit_jax.results import Results
 from audit_jax.scorers.fit import METHODS
 from audit_jax.states.extract import extract
 from audit_jax.states.features import LOG_PROB
 from audit_jax.states.tokens import Tokens
 from benchmarks.kills import Bench, chunks
-from tests.checkpoints import error
+from tests.checkpoints import error, reference_states
 from tests.conftest import ROOT
 
 FOUR = {"XLA_FLAGS": "--xla_force_host_platform_device_count=4"}
@@ -74,30 +76,35 @@ def test_four_devices_agree_with_one(bench, tmp_path, flags):
     require_agreement(bench.run(tmp_path, *flags, **FOUR, KEEP_PROGRAMS_PAST="0"), bench.whole)
 
 
-def test_weights_are_sharded_when_copies_would_not_fit_and_log_probabilities_agree(tiny, tiny_model):
+def test_weights_are_sharded_when_copies_would_not_fit_and_give_hugging_faces_states(tiny, tiny_model, tmp_path):
+    """Two of the traces take several rows, and at least one of the four devices has nothing to do."""
     script = """
-import sys
+import json, sys
+import numpy as np
 from audit_jax import cli
 cli.hide_torch()
 from audit_jax import Trace, devices, load_model
 from audit_jax.states.extract import extract
-from audit_jax.states.features import LOG_PROB
+from audit_jax.states.features import LOG_PROB, Feature
 from audit_jax.states.tokens import Tokens
-devices.free_memory = lambda: 1_000_000  # the weights take 430 kB
-model = load_model(sys.argv[1], "float32")
-traces = [Trace("p", ["a", "b" * 90]), Trace("p", ["a", "c"]), Trace("q", ["d"])]
-((_, (logs,)),) = extract(model, Tokens.of(model.checkpoint, traces), [LOG_PROB], row_tokens=64)
-kernel = model.decoder.layers[0].up.kernel[...]
-print(kernel.addressable_shards[0].data.shape[0], *logs.ravel())
+free, devices.free_memory = devices.free_memory, lambda: 1_000_000  # the weights take 430 kB
+model, devices.free_memory = load_model(sys.argv[1], "float32"), free
+tokens = Tokens.of(model.checkpoint, [Trace(*given) for given in json.loads(sys.argv[2])])
+((_, pooled),) = extract(model, tokens, [Feature((4,)), LOG_PROB], row_tokens=64)
+np.savez(sys.argv[3], *pooled, model.decoder.layers[0].up.kernel[...].addressable_shards[0].data.shape[0])
 """
-    line, environment = [sys.executable, "-c", script, tiny], os.environ | FOUR | {"JAX_PLATFORMS": "cpu"}
-    done = subprocess.run(line, cwd=ROOT, env=environment, capture_output=True, text=True)
+    given = [("p", ["a", "b" * 150]), ("p", ["a", "c" * 70, "e"]), ("q", ["d"])]
+    line = [sys.executable, "-c", script, tiny, json.dumps(given), tmp_path / "found.npz"]
+    done = subprocess.run(
+        line, cwd=ROOT, env=os.environ | FOUR | {"JAX_PLATFORMS": "cpu"}, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
-    rows_on_a_device, *found = map(float, done.stdout.split())
-    traces = [Trace("p", ["a", "b" * 90]), Trace("p", ["a", "c"]), Trace("q", ["d"])]
+    found_states, found_logs, rows_on_a_device = np.load(tmp_path / "found.npz").values()
+    traces = [Trace(*own) for own in given]
     ((_, (logs,)),) = extract(tiny_model, Tokens.of(tiny_model.checkpoint, traces), [LOG_PROB], row_tokens=64)
     assert rows_on_a_device == 48 / 4
-    np.testing.assert_allclose(found, logs.ravel(), rtol=1e-4)
+    assert error(found_states, reference_states(tiny, traces)[4]) < 1e-4
+    np.testing.assert_allclose(found_logs, logs, rtol=1e-4)
 
 
 def test_two_hosts_share_the_chunks_and_end_with_one_hosts_bytes(bench, tmp_path):
@@ -121,7 +128,7 @@ def test_a_host_that_dies_is_a_message_and_one_host_finishes_the_job(bench, tmp_
     liaisons = psutil.Process(jobs[dead].process.pid).children()
     jobs[dead].end(0)
     require_message(jobs[1 - dead], "lost contact with another host")
-    assert [liaison.status() for liaison in liaisons if liaison.is_running()] in ([], [psutil.STATUS_ZOMBIE])
+    assert [child.status() for child in liaisons if child.is_running()] in ([], [psutil.STATUS_ZOMBIE])
     before = chunks(tmp_path)
     assert before and before.items() < chunks(bench.run(tmp_path, many, "--until=states")).items()
     assert error(states(tmp_path), states(bench.whole)) < 1e-4
@@ -145,6 +152,21 @@ def test_hosts_with_different_configs_are_refused(bench, tmp_path):
 def test_impossible_host_flags_are_refused(flags, message):
     with pytest.raises(InputError, match=message):
         hosts.options(*flags)
+
+
+@pytest.mark.parametrize("cluster", ["tpu", "slurm"])
+def test_a_worker_of_a_tpu_pod_keeps_to_its_own_chips(monkeypatch, cluster):
+    """The machine's metadata is a stand-in, and so is the liaison's process. Nothing is asked of the network."""
+    metadata = {"tpu-env": "ACCELERATOR_TYPE: 'v4-32'\nCHIPS_PER_HOST_BOUNDS: '2,2,1'\nHOST_BOUNDS: '1,1,4'\n"}
+    monkeypatch.setattr(cloud_tpu_cluster, "get_metadata", lambda key: (metadata[key], 200))
+    monkeypatch.setattr(os, "environ", {"TPU_PROCESS_BOUNDS": "1,1,4"})
+    options, start = hosts.options(None, None, None, cluster), subprocess.Popen
+    line = [shutil.which("echo"), json.dumps([3, 4, liaison.chips(options)])]
+    monkeypatch.setattr(subprocess, "Popen", lambda _, **settings: start(line, **settings))
+    with hosts.joined(options, 20) as team:
+        assert (team.index, team.count) == (3, 4)
+    chips = {"TPU_CHIPS_PER_PROCESS_BOUNDS": "2,2,1", "TPU_CHIPS_PER_HOST_BOUNDS": "2,2,1"} if cluster == "tpu" else {}
+    assert os.environ == {"TPU_PROCESS_BOUNDS": "1,1,1", "TPU_HOST_BOUNDS": "1,1,1"} | chips
 
 
 @pytest.mark.parametrize("stage", ["later chunks", "saving scorers", "results and report"])

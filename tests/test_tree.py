@@ -10,7 +10,7 @@ from audit_jax import InputError, Trace, devices, step_states
 from audit_jax.model import attention
 from audit_jax.model.attention import Mask
 from audit_jax.states import lanes
-from audit_jax.states.extract import extract, row_length
+from audit_jax.states.extract import extract
 from audit_jax.states.features import Feature
 from audit_jax.states.tokens import Spanned, Tokens
 from audit_jax.states.tree import Tree
@@ -76,17 +76,8 @@ def test_impossible_layers_are_refused(tiny_model, pair, layers):
         step_states(tiny_model, pair, layers)
 
 
-def test_on_an_accelerator_rows_grow_with_free_memory(tiny_model, monkeypatch):
-    tree, lengths = tree_of([range(2**15)]), []
-    monkeypatch.setattr(devices, "on_cpu", lambda: False)
-    for free in (1e5, 2e7, 8e7, 1e11):
-        monkeypatch.setattr(devices, "free_memory", lambda free=free: int(free))
-        lengths.append(row_length(tiny_model, tree))
-    assert lengths == [64, 1024, 4096, 16384]
-
-
 def test_running_out_of_device_memory_names_the_setting_to_lower(tiny_model, pair, monkeypatch):
-    def exhausted(*_):
+    def exhausted(*_, **__):
         raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory allocating 1 bytes.")
 
     monkeypatch.setattr(type(tiny_model.decoder), "__call__", exhausted)

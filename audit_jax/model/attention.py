@@ -14,7 +14,7 @@ from audit_jax.model.products import product
 
 # The most attention logits held at once. On a CPU, more than this leaves the cache and costs page faults.
 _LOGITS = {"cpu": 2**21}
-_LOGITS_ELSEWHERE = 2**28
+_LOGITS_ELSEWHERE = 2**27
 _PARTS = 4  # past that limit a CPU takes a few tiles at a time, against as many quarters of the keys as they need
 
 
@@ -55,7 +55,7 @@ def attend(
         return grouped(q[None], k[None], v[None], visible[None])[0]
     (tiles, keys), (tokens, heads, dim) = mask.keys.shape, q.shape
     kernel = fused if _cudnn_suits(q) else grouped
-    per_tile, most = tokens // tiles * heads * keys, _LOGITS.get(jax.default_backend(), _LOGITS_ELSEWHERE)
+    per_tile, most = tokens // tiles * heads * keys, most_logits()
     parts = _PARTS if jax.default_backend() == "cpu" and tiles * per_tile > most and keys % _PARTS == 0 else 1
 
     def against(width: int, q: Array, queries: Array, seen: Array) -> Array:
@@ -71,6 +71,11 @@ def attend(
     shape = (tiles // count, count, tokens // tiles)
     batches = q.reshape(*shape, heads, dim), mask.own(tokens).reshape(shape), mask.keys.reshape(-1, count, keys)
     return jax.lax.map(some_tiles, batches).reshape(q.shape)
+
+
+def most_logits() -> int:
+    """How many attention logits are held at once, unless one tile alone has more."""
+    return _LOGITS.get(jax.default_backend(), _LOGITS_ELSEWHERE)
 
 
 def _gathered(

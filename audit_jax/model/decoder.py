@@ -1,7 +1,7 @@
 """The decoder. Matrices and their inputs have the model's dtype; sums, norms and the residual stream are float32."""
 
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import jax
@@ -82,6 +82,25 @@ def _joined(cached: Array, own: Array, mask: Mask) -> Array:
     return jax.lax.dynamic_update_slice_in_dim(cached, own, mask.start, axis=0)
 
 
+def embedded(embed: nnx.Embed, tokens: Int[Array, " tokens"], mask: Mask, arch: Architecture) -> tuple[Hidden, Angles]:
+    return embed(tokens).astype(jnp.float32), arch.rotary.angles(mask.position[mask.own(len(tokens))])
+
+
+class Stages(NamedTuple):
+    """The compiled functions that a row passes through. Each takes its weights first."""
+
+    embed: Callable[..., tuple[Hidden, Angles]]
+    layer: Callable[..., tuple[Hidden, Cached]]
+    norm: Callable[..., Hidden]
+
+
+_JITTED = Stages(
+    jax.jit(embedded, static_argnames="arch"),
+    jax.jit(Layer.__call__, static_argnames="since"),
+    jax.jit(nnx.RMSNorm.__call__),
+)
+
+
 class Decoder(nnx.Module):
     def __init__(self, arch: Architecture, dtype: str, rngs: nnx.Rngs) -> None:
         self.arch, self.dtype = arch, dtype
@@ -102,6 +121,7 @@ class Decoder(nnx.Module):
         wanted: Collection[int],
         patch: Patch | None = None,
         since: int = 0,
+        stages: Stages = _JITTED,
     ) -> tuple[dict[int, Hidden], list[Cached]]:
         """Runs one row as far as the deepest wanted layer.
 
@@ -110,21 +130,13 @@ class Decoder(nnx.Module):
         compile time does not grow with the model, and no weights are copied as they would be by a scan. The
         deepest layer's states start at the token `since`, which needs a mask with no `keys` and no `start`.
         """
-        x, angles = _embed(self.embed, self.arch, tokens, mask)
+        x, angles = stages.embed(self.embed, tokens, mask, arch=self.arch)
         states, kept = {0: x} if 0 in wanted else {}, []
         for depth in range(1, max(wanted) + 1):
             x = x if patch is None else patch.onto(x, depth - 1)
             skipped = since if depth == max(wanted) else 0
-            x, cached = _apply(self.layers[depth - 1], x, angles, mask, cache[depth - 1], keep, since=skipped)
+            x, cached = stages.layer(self.layers[depth - 1], x, angles, mask, cache[depth - 1], keep, since=skipped)
             kept.append(cached)
             if depth in wanted:
-                states[depth] = _apply(self.norm, x) if depth == self.arch.layers else x
+                states[depth] = stages.norm(self.norm, x) if depth == self.arch.layers else x
         return states, kept
-
-
-@functools.partial(jax.jit, static_argnames="arch")
-def _embed(embed: nnx.Embed, arch: Architecture, tokens: Int[Array, " tokens"], mask: Mask) -> tuple[Hidden, Angles]:
-    return embed(tokens).astype(jnp.float32), arch.rotary.angles(mask.position[mask.own(len(tokens))])
-
-
-_apply = jax.jit(lambda module, *inputs, **since: module(*inputs, **since), static_argnames="since")

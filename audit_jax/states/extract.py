@@ -12,13 +12,13 @@ from audit_jax import devices
 from audit_jax.errors import InputError
 from audit_jax.model import Model
 from audit_jax.states import lanes
+from audit_jax.states.budget import Budget
 from audit_jax.states.features import Feature
 from audit_jax.states.forward import TILE, launch
 from audit_jax.states.tokens import Spanned, Tokens
-from audit_jax.states.tree import Tree, round_up
+from audit_jax.states.tree import Tree
 
 CHUNK_STEPS = 4096
-_CPU_ROW, _LONGEST_ROW = 512, 16384
 _MOST_REPEATED = 0.08  # of a tree's nodes: about what a second stream gains
 
 Pooled = Float[np.ndarray, "steps width"]
@@ -40,9 +40,9 @@ def extract(
     with tqdm(total=sum(sizes), desc="States", unit="step", delay=2, mininterval=1) as bar:
         for start, size, done in zip(starts, sizes, itertools.accumulate(sizes), strict=True):
             trees, span_of_step = _trees(list(tokens.between(start, start + size)))
-            length = row_tokens or row_length(model, max(trees, key=lambda tree: len(tree.token)))
-            advice = f"Lower features.row_tokens (row_tokens in Python) from {length}. Finished chunks are kept."
-            with devices.out_of_memory(advice):
+            budget = Budget.of(model, trees, features)
+            length = row_tokens or budget.row_length()
+            with devices.out_of_memory(budget.advice(length)):
                 pooled = _run(model, trees, features, length, lambda share, size=size: bar.update(int(share * size)))
             bar.update(done - bar.n)
             if not all(np.isfinite(values).all() for values in pooled):
@@ -58,18 +58,6 @@ def _trees(sequences: Sequence[Spanned]) -> tuple[list[Tree], Int[np.ndarray, " 
     if devices.streams() > 1:
         return lanes.split(sequences, devices.streams(), most_repeated=_MOST_REPEATED)
     return lanes.split(sequences, jax.local_device_count())
-
-
-def row_length(model: Model, tree: Tree) -> int:
-    """On a CPU, the length at which products are near their best rate. Elsewhere, what a quarter of memory holds."""
-    length, arch = _CPU_ROW, model.decoder.arch
-    if not devices.on_cpu():
-        floats = 3 * arch.hidden + 3 * arch.heads * arch.head_dim + (arch.layers + 4) * arch.width
-        fits = max(devices.free_memory() // 4 // (4 * floats), TILE)
-        length = min(_LONGEST_ROW, 1 << fits.bit_length() - 1)
-    rows = -(-len(tree.token) // length)
-    step = TILE if len(tree.token) > TILE else 16  # a tree smaller than a tile is one short tile
-    return round_up(-(-len(tree.token) // rows), step)  # as many rows, with the least padding
 
 
 def _run(

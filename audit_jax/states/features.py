@@ -44,6 +44,11 @@ class Feature:
 LOG_PROB = Feature(())
 
 
+def layers_needed(arch: Architecture, features: Sequence[Feature]) -> set[int]:
+    """The layers whose states these features are made from. Log-probabilities come from the last."""
+    return {layer for feature in features for layer in feature.layers or (arch.layers,)}
+
+
 @jax.jit
 def span_sums(
     layers: Sequence[Float[Array, "tokens width"]], mask: Mask, since: Int[Array, " spans"], last: Int[Array, " spans"]
@@ -54,7 +59,6 @@ def span_sums(
     return product("st,tw->sw", member.astype(jnp.float32), sum(layers[1:], layers[0]) / len(layers))
 
 
-@jax.jit
 def log_probs(
     head: Float[Array, "vocabulary width"],
     cached: Float[Array, "cached width"],

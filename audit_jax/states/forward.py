@@ -1,24 +1,32 @@
 """Runs the rows of prefix trees through the decoder, one tree on each device, and sums each span's states there."""
 
-import functools
 from collections.abc import Iterator, Sequence
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from audit_jax import devices
 from audit_jax.model import Model
 from audit_jax.model.attention import Mask
-from audit_jax.model.decoder import Cached, Decoder
+from audit_jax.model.decoder import Cached, Decoder, Layer, Stages, embedded
 from audit_jax.states import lanes
-from audit_jax.states.features import LOG_PROB, Feature, log_probs, span_sums
+from audit_jax.states.features import LOG_PROB, Feature, layers_needed, log_probs, span_sums
 from audit_jax.states.tree import Tree, round_up
 
 TILE = 64
 
-Launched = tuple[list[Int[np.ndarray, " spans"]], list[Float[Array, "*devices spans width"]]]
+Launched = tuple[list[Int[np.ndarray, " spans"]], list[Float[Array, "spans_of_all_devices width"]]]
+
+# A row's cache is donated, so that the next row's takes its place and memory never holds both.
+_embed = devices.on_each(embedded, whole=1, static_argnames="arch")
+_layer = devices.on_each(Layer.__call__, whole=1, static_argnames="since", donate_argnames="cached")
+_norm = devices.on_each(nnx.RMSNorm.__call__, whole=1)
+_log_probs = devices.on_each(log_probs, whole=1, donate_argnames="cached")
+_span_sums = devices.on_each(span_sums)
+_zeros = devices.on_each(lambda shape, dtype: jnp.zeros(shape, dtype), static_argnames=("shape", "dtype"))
 
 
 def launch(
@@ -31,24 +39,19 @@ def launch(
 ) -> Iterator[Launched]:
     """Starts a row on each device, and yields each row's spans with the sums to come."""
     decoder, count, cached = model.decoder, jax.local_device_count(), max(tree.cache_size for tree in trees)
-    finals = jnp.zeros((cached, decoder.arch.width), jnp.float32) if LOG_PROB in features else None
-    forward = functools.partial(_forward, decoder, model.head if LOG_PROB in features else None, features)
-    cache = decoder.empty_cache(cached)
-    if count > 1:
-        forward = jax.vmap(forward)
-        zeros, finals = devices.spread(
-            jax.tree.map(lambda x: np.broadcast_to(x, (count, *x.shape)), (cache[0], finals))
-        )
-        cache = [zeros] * len(cache)
+    arch, head = decoder.arch, model.head if LOG_PROB in features else None
+    finals = None if head is None else _zeros(shape=(cached, arch.width), dtype="float32")
+    empty = {"shape": (cached, arch.kv_heads, arch.head_dim), "dtype": decoder.dtype}
+    cache = [Cached(_zeros(**empty), _zeros(**empty)) for _ in range(max(layers_needed(arch, features)))]
     for rows in lanes.abreast(trees, count, length, min(TILE, length)):
         spans = [row.spans + offsets[min(lane, len(trees) - 1)] for lane, row in enumerate(rows)]
         size, inputs = round_up(max(map(len, spans)), max(64, length // 16)), []
         for row, own in zip(rows, spans, strict=True):
             last, *depths = (np.pad(x, (0, size - len(x))) for x in (row.last, *(depth[own] for depth in since)))
             inputs.append((row.tokens, (row.position, row.end, row.keys), row.keep, row.parent, depths, last))
-        stacked = devices.spread(jax.tree.map(lambda *x: np.stack(x), *inputs)) if count > 1 else None
-        tokens, described, *rest = stacked or jax.device_put(inputs[0])
-        sums, cache, finals = forward(cache, finals, tokens, Mask(*described), *rest)
+        joined = devices.spread(jax.tree.map(lambda *x: np.concatenate(x), *inputs)) if count > 1 else None
+        tokens, described, *rest = joined or jax.device_put(inputs[0])
+        sums, cache, finals = _forward(decoder, head, features, cache, finals, tokens, Mask(*described), *rest)
         yield spans, sums
 
 
@@ -65,15 +68,14 @@ def _forward(
     since: Sequence[Int[Array, " spans"]],
     last: Int[Array, " spans"],
 ) -> tuple[list[Float[Array, "spans width"]], list[Cached], Float[Array, "cached width"] | None]:
-    """One row's sums for each feature, and what the next row needs of it."""
-    top = decoder.arch.layers
-    wanted = {layer for feature in features for layer in feature.layers or (top,)}
-    states, kept = decoder(tokens, mask, cache, keep, wanted)
+    """One row's sums for each feature, and what the next row needs of it. The devices' arrays lie end to end."""
+    wanted, stages = layers_needed(decoder.arch, features), Stages(_embed, _layer, _norm)
+    states, kept = decoder(tokens, mask, cache, keep, wanted, stages=stages)
     sums = []
     for feature, depth in zip(features, since, strict=True):
         values = [states[layer] for layer in feature.layers]
         if feature == LOG_PROB:
-            logs, finals = log_probs(head, finals, states[top], tokens, parent, keep)
+            logs, finals = _log_probs(head, finals, states[decoder.arch.layers], tokens, parent, keep)
             values = [logs]
-        sums.append(span_sums(values, mask, depth, last))
+        sums.append(_span_sums(values, mask, depth, last))
     return sums, kept, finals

@@ -14,6 +14,7 @@ from jaxtyping import Int
 from audit_jax.states.tokens import Spanned
 
 _FEW_ROWS = 16
+_LARGE_CACHE = 4096  # past this many places, spare ones cost more than a few more sizes to compile
 
 
 class Row(NamedTuple):
@@ -68,7 +69,8 @@ class Tree:
     def cache_size(self) -> int:
         """Longer than any path, so that the last place is never seen and can pad a tile's keys."""
         least = min(512, round_up(len(self.token), 64))  # few sizes to compile, yet a small tree carries little
-        return max(least, 1 << int(self.depth.max() + 1).bit_length())
+        places = int(self.depth.max()) + 2
+        return max(least, 1 << (places - 1).bit_length()) if places <= _LARGE_CACHE else round_up(places, 64)
 
     def rows(self, length: int, tile: int, cached: int = 0, trim: bool = False) -> Iterator[Row]:
         """`length` is a multiple of `tile`. `cached` may give a larger cache than this tree needs.
