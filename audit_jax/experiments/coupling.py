@@ -48,6 +48,14 @@ def run(config: Any, folder: RunFolder, until: str | None) -> Results | None:
     make = functools.cache(functools.partial(_setting, config))
     source = sources.of_setting(config.data, make(config.seeds[0]))
     start, resumed = _released(config, folder, make, source)
+    if start:
+        adapter = ", without the adapter" if checkpoint and checkpoint.adapter else ""
+        print(
+            f"{folder.path} was begun by audit_jax 0.1.0, so it keeps the examples of "
+            f"{', '.join(seed.name for seed in resumed)}, its tokens and its model{adapter}. "
+            "To start afresh, choose another --workdir.",
+            file=sys.stderr,
+        )
     start = start or _start(config, checkpoint, checkpoint.tokenizer if checkpoint else None, source)
     outdated = _outdated(config, folder, make, start, resumed)
     names = [name for name in VARIANTS if name in config.variants or config.variants == ("all",)]
@@ -105,13 +113,6 @@ def _released(config: Any, folder: RunFolder, make: Make, source: Any) -> tuple[
                 with contextlib.suppress(InputError, KeyError, TypeError, ValueError):  # if they were edited
                     if stored.version(corpus := start.corpus(setting)) == identity["data"]:
                         resumed[seed] = corpus
-    if resumed:
-        print(
-            f"{folder.path} was begun by audit_jax 0.1.0. It keeps the examples of {', '.join(s.name for s in resumed)}"
-            f"{', and its tokens and weights, to which no adapter is applied' if checkpoint else ''}. "
-            "To make them anew, choose another --workdir.",
-            file=sys.stderr,
-        )
     return (start if resumed else None), resumed
 
 
