@@ -32,7 +32,7 @@ from audit_jax.coupling.variants import VARIANTS
 from audit_jax.model import products
 from audit_jax.model.architecture import Architecture
 from audit_jax.model.decoder import Decoder
-from audit_jax.scorers import design, solver
+from audit_jax.scorers import design, fit, solver
 from audit_jax.scorers.losses import Targets
 from audit_jax.states import forward, lanes
 from audit_jax.states.budget import Budget
@@ -184,14 +184,14 @@ def extraction(chip, dtype, placement):
         return report
 
 
-def fit(chip, count):
+def fitting(chip, count):
     """One iteration, for 15 scorers on 100,000 steps. The solver's own loop needs values, so it can't be followed."""
     width, steps, columns, flips = QWEN3_4B["hidden_size"], 25 * design.BLOCK, 15, 8000
 
     def floats(*shape):
         return jax.ShapeDtypeStruct(shape, jnp.float32)
 
-    with Machine(chip, count, [design, solver]) as machine:
+    with Machine(chip, count, [design, solver, fit]) as machine:
         block, targets = floats(design.BLOCK, width), Targets(*(floats(columns, n) for n in (steps, steps, flips)))
         covariance = design._add_transposed_times(floats(width, width), block, block, 0)
         problem, search = solver._start(targets, np.zeros((flips, 2), np.int32), floats(columns), covariance)
@@ -199,6 +199,7 @@ def fit(chip, count):
         search, direction, weights, _ = solver._direct(problem, search, floats(width, columns))
         design._times(block, weights)
         solver._advance(problem, search, direction, floats(steps, columns))
+        fit._losses(search.logits, targets, problem.flips)
         return {"programs": machine.texts()}
 
 
@@ -228,7 +229,7 @@ def main():
     for chip in ("A100", "v5e"):
         for dtype in ("bfloat16", "float32"):
             report |= {f"extract {chip} {dtype} {own}": extraction(chip, dtype, own) for own in PLACEMENTS}
-        report |= {f"fit {chip} {count}": fit(chip, count) for count in (1, 4)}
+        report |= {f"fit {chip} {count}": fitting(chip, count) for count in (1, 4)}
     report["extract T4 bfloat16 one"] = extraction("T4", "bfloat16", "one")
     for chip, dtype, count in (("A100", "bfloat16", 4), ("v5e", "float32", 1)):
         report[f"train {chip} {dtype} {count}"] = training(chip, dtype, count)

@@ -63,9 +63,10 @@ def test_devices_exchange_nothing_but_sharded_weights(report):
 @pytest.mark.parametrize(("chip", "eigenvectors"), [("A100", "@cusolver_syevd"), ("v5e", "@Eigh")])
 def test_the_fit_lowers_for_one_device_and_keeps_float32_whole(report, chip, eigenvectors, count):
     programs = report[f"fit {chip} {count}"]["programs"]
-    assert set(programs) == {"_times", "_add_transposed_times", "_start", "_direct", "_advance"}
+    assert set(programs) == {"_times", "_add_transposed_times", "_start", "_direct", "_advance", "_losses"}
     assert eigenvectors in programs["_start"]
-    assert all("num_partitions = 1" in text and products(text) == {("f32", True)} for text in programs.values())
+    assert all("num_partitions = 1" in text for text in programs.values())
+    assert all(products(text) == {("f32", True)} for name, text in programs.items() if name != "_losses")
 
 
 @pytest.mark.parametrize(("chip", "dtype", "count"), [("A100", "bfloat16", 4), ("v5e", "float32", 1)])
