@@ -133,12 +133,12 @@ class Pool:
 
 
 def units_of(traces: Sequence[Trace]) -> list[str]:
-    """Each trace's unit: its group, joined with every group that shares a problem, under the least of their names.
+    """Each trace's unit: its group, with every group that shares a problem or a `resampling_unit` with it.
 
-    A twin joins nothing, since it may have borrowed its prompt from another group.
+    A unit has the least of its groups' names. A twin's problem joins nothing, since it may have borrowed its prompt.
     """
     joined: dict[str, str] = {}
-    first_groups: dict[str, str] = {}
+    first_groups: dict[tuple[str, str | None], str] = {}
 
     def unit(group: str) -> str:
         while (parent := joined.get(group, group)) != group:
@@ -146,9 +146,11 @@ def units_of(traces: Sequence[Trace]) -> list[str]:
         return group
 
     for trace in traces:
-        if trace.edit in (None, UNEDITED):
-            least, other = sorted([unit(trace.in_group), unit(first_groups.setdefault(trace.problem, trace.in_group))])
-            joined[other] = least
+        problem = trace.problem if trace.edit in (None, UNEDITED) else None
+        for shared in (("problem", problem), ("named", trace.resampling_unit)):
+            if shared[1] is not None:
+                least, other = sorted([unit(trace.in_group), unit(first_groups.setdefault(shared, trace.in_group))])
+                joined[other] = least
     return [unit(trace.in_group) for trace in traces]
 
 

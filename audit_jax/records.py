@@ -36,6 +36,7 @@ class Trace:
         system: the system prompt that the steps were written under.
         history: the chat messages between the system prompt and the prompt, each with a "role" and a "content".
         subset: the part of a benchmark that the trace is from, such as "gsm8k". Each is measured as a slice too.
+        resampling_unit: the same name on groups that share text, which folds and the bootstrap then keep together.
         origin: where the trace was read, such as "traces.jsonl, line 41". Used in messages only.
     """
 
@@ -55,6 +56,7 @@ class Trace:
     system: str | None = None
     history: Sequence[Mapping[str, str]] | None = None
     subset: str | None = None
+    resampling_unit: str | None = None
 
     def __post_init__(self) -> None:
         try:
@@ -73,7 +75,7 @@ class Trace:
         fields: dict[str, Any] = conversation | {"steps": steps, "outcome": _bit(self.outcome, "the outcome")}
         if self.original is not None and self.edit is None:
             raise InputError("there is an 'original' but no 'edit'. Name a twin's edit, or rename the field.")
-        for field in ("id", "group", "renderer", "kind", "edit", "original", "subset"):
+        for field in ("id", "group", "renderer", "kind", "edit", "original", "subset", "resampling_unit"):
             if getattr(self, field) is not None:
                 fields[field] = _name(getattr(self, field), field)
         if self.labels is not None:

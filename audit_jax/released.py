@@ -12,7 +12,7 @@ _PAGE = "report.html"
 _LINK = re.compile(rb'href="((?:figures|tables)/[\w-]+\.(?:pdf|csv|tex))"')
 _SIGNATURE = b'<meta name="generator" content="audit_jax">'
 _DOCUMENTS = (
-    *("config.json", "results.json", "migrated.json", "examples.json", "links.json", "edits.json", "origins.json"),
+    *("config.json", "results.json", "migrated.json", "examples.json", "edits.json", "origins.json"),
     *("curves.json", "samples.json", "models/vocabulary.json"),
 )
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from audit_jax import files
+from audit_jax import arrays, files
 from audit_jax.errors import InputError
 from audit_jax.known import Source, keys_of, known
 from audit_jax.model import Model, adapter
@@ -75,7 +75,7 @@ def load_verifier(
     and a model from the hub is taken at the commit that it was fitted on, unless `revision` names another.
     """
     folder = files.path_of(run) / f"seed{seed}" / "scorers"
-    if not folder.is_dir():
+    if not arrays.exists(folder):
         raise InputError(f"{folder} does not exist. Give the folder and a seed of a finished run that fitted scorers.")
     scorers, about = checkpoints.load(folder)
     if method not in scorers:

@@ -68,14 +68,15 @@ def _batched(model: str, forward: Callable[[Any], Any]) -> Extractor:
     """Length-sorted batches, padded on the right so that the causal kernel needs no mask, and pooled on the device."""
     import torch
 
+    from audit_jax.model import Model
     from audit_jax.model.checkpoint import Checkpoint
     from audit_jax.states.tokens import Tokens
 
-    checkpoint = Checkpoint(model)
+    ours = Model(Checkpoint(model))
 
     @torch.no_grad()
     def run(traces: Sequence[Trace], batch: int) -> np.ndarray:
-        tokens = Tokens.of(checkpoint, traces)
+        tokens = Tokens.of(ours, traces)
         sequences = list(tokens.between(0, len(tokens)))
         order, pooled = np.argsort([len(ids) for ids, _ in sequences]), {}
         for some in np.array_split(order, -(-len(order) // batch)):

@@ -113,12 +113,13 @@ def _timed(name: str, model: str, dtype: str, traces: Sequence[Trace], batch: in
 
 def _work(model: str, traces: Sequence[Trace]) -> tuple[int, int, int]:
     """The tokens, the prefix tree's nodes, and the floating-point operations of one token's matrix products."""
+    from audit_jax.model import Model
     from audit_jax.model.checkpoint import Checkpoint
     from audit_jax.states.tokens import Tokens
     from audit_jax.states.tree import Tree
 
     checkpoint = Checkpoint(model)
-    tokens, arch = Tokens.of(checkpoint, traces), checkpoint.architecture
+    tokens, arch = Tokens.of(Model(checkpoint), traces), checkpoint.architecture
     sequences = list(tokens.between(0, len(tokens)))
     return sum(len(ids) for ids, _ in sequences), len(Tree.of(sequences).token), 2 * arch.layers * arch.layer_parameters
 

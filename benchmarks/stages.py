@@ -84,7 +84,7 @@ def pipeline(size: float) -> None:
         with timed(f"Integrity checks, {of}"):
             integrity.require(integrity.run(dataset, pool))
         with timed(f"Tokenizing, {of}"):
-            tokens = Tokens.of(model.checkpoint, pool.traces)
+            tokens = Tokens.of(model, pool.traces)
         with timed(f"Extracting and storing with a two-layer model, {of}"):
             (states,) = stored_states(model, tokens, [Feature((2,))], Path(folder, "states")).values()
         with timed(f"Reading the states, {of}"):

@@ -37,7 +37,7 @@ RANDOM = {
 
 def every_layer(model, traces, row_tokens=0):
     features = [Feature((layer,)) for layer in range(model.checkpoint.architecture.layers + 1)]
-    ((_, pooled),) = extract(model, Tokens.of(model.checkpoint, traces), features, row_tokens=row_tokens)
+    ((_, pooled),) = extract(model, Tokens.of(model, traces), features, row_tokens=row_tokens)
     return np.stack(pooled)
 
 
@@ -90,7 +90,7 @@ def test_the_older_spelling_of_the_rotary_settings_gives_the_same_states(tmp_pat
 
 def test_a_trace_much_longer_than_a_row_matches(tiny, tiny_model):
     traces = [Trace("Count.", [f"{i} plus {i} is {2 * i}." for i in range(140)])]
-    assert len(next(Tokens.of(tiny_model.checkpoint, traces).between(0, 140)).ids) > 1100
+    assert len(next(Tokens.of(tiny_model, traces).between(0, 140)).ids) > 1100
     assert error(step_states(tiny_model, traces, -1), reference_states(tiny, traces)[-1]) < 1e-4
 
 
@@ -103,7 +103,7 @@ def test_log_probabilities_match(tied, tmp_path, pair):
         logs = reference(torch.tensor([ids])).logits[0].log_softmax(-1).detach().numpy()
         expected += [np.mean([logs[at - 1, ids[at]] for at in span]) for span in spans]
     model = load_model(folder, "float32")
-    ((_, (found,)),) = extract(model, Tokens.of(model.checkpoint, pair), [LOG_PROB], row_tokens=64)
+    ((_, (found,)),) = extract(model, Tokens.of(model, pair), [LOG_PROB], row_tokens=64)
     np.testing.assert_allclose(found[:, 0], expected, rtol=1e-4)
 
 

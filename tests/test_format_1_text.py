@@ -99,3 +99,22 @@ def test_todays_runs_are_never_taken_for_that_releases(here, experiment, chunks)
         (here / "in.jsonl").write_text("".join(json.dumps(record | extra) + "\n" for record in records))
         experiment("traces", here / "new", "states", data__path="in.jsonl", **OPTIONS)
     assert len(chunks) == 2
+
+
+def test_an_unfinished_audit_keeps_its_traces_and_gets_twins_when_it_is_run_once_more(here, experiment, chunks):
+    for name in ("results.json", "checksums.json", "scores.jsonl", "examples.json"):
+        (here / "audit/seed0" / name).unlink()
+    stored, options = (path := here / "audit/seed0/traces.jsonl").read_bytes(), MODEL | {"resamples": 100}
+    experiment("quickstart", here / "audit", data__pairs=(4, 2, 2), **options)
+    assert path.read_bytes() == stored and not chunks
+    experiment("quickstart", here / "audit", "data", data__pairs=(4, 2, 2), **options)
+    assert path.read_bytes().startswith(stored) and b'"edit"' in path.read_bytes()
+
+
+def test_other_resamples_fit_nothing(here, experiment, monkeypatch):
+    experiment("traces", here / "new", data__path="tagged.jsonl", **OPTIONS)
+    monkeypatch.setattr("audit_jax.scorers.fit.fit_all", None)
+    experiment("traces", here / "new", data__path="tagged.jsonl", **OPTIONS | {"resamples": 200, "threshold": 0.5})
+    assert load_verifier("new").threshold == 0.5
+    with pytest.raises(TypeError, match="not callable"):
+        experiment("traces", here / "new", data__path="tagged.jsonl", **OPTIONS | {"scorers__l2": (0.2,)})

@@ -88,9 +88,9 @@ def test_rows_across_seeds_hold_the_mean_and_at_least_students_interval(pool):
 
 def test_linked_groups_are_resampled_together(pool):
     twins = [dataclasses.replace(t, id=None, group=f"twin {t.group}", prompt=f"So: {t.prompt}") for t in pool.traces]
-    doubled, scores = Pool.of([*pool.traces, *twins]), {"external": np.tile(noisy(pool), 2)}
-    links = {trace.group: trace.group.removeprefix("twin ") for trace in doubled.traces}
-    linked, unlinked = (Auditor(doubled, "local_validity", 1000, 0, own).run(scores) for own in (links, None))
+    doubled, scores = [*pool.traces, *twins], np.tile(noisy(pool), 2)
+    named = [dataclasses.replace(t, resampling_unit=t.group.removeprefix("twin ")) for t in doubled]
+    linked, unlinked = audit(named, scores), audit(doubled, scores)
     expected = width(audit(pool.traces, noisy(pool)).get("external", "pvs"))
     assert width(linked.get("external", "pvs")) == pytest.approx(expected)
     assert width(unlinked.get("external", "pvs")) < 0.8 * expected

@@ -89,7 +89,7 @@ from audit_jax.states.features import LOG_PROB, Feature
 from audit_jax.states.tokens import Tokens
 free, devices.free_memory = devices.free_memory, lambda: 1_000_000  # the weights take 430 kB
 model, devices.free_memory = load_model(sys.argv[1], "float32"), free
-tokens = Tokens.of(model.checkpoint, [Trace(*given) for given in json.loads(sys.argv[2])])
+tokens = Tokens.of(model, [Trace(*given) for given in json.loads(sys.argv[2])])
 ((_, pooled),) = extract(model, tokens, [Feature((4,)), LOG_PROB], row_tokens=64)
 np.savez(sys.argv[3], *pooled, model.decoder.layers[0].up.kernel[...].addressable_shards[0].data.shape[0])
 """
@@ -101,7 +101,7 @@ np.savez(sys.argv[3], *pooled, model.decoder.layers[0].up.kernel[...].addressabl
     assert done.returncode == 0, done.stderr
     found_states, found_logs, rows_on_a_device = np.load(tmp_path / "found.npz").values()
     traces = [Trace(*own) for own in given]
-    ((_, (logs,)),) = extract(tiny_model, Tokens.of(tiny_model.checkpoint, traces), [LOG_PROB], row_tokens=64)
+    ((_, (logs,)),) = extract(tiny_model, Tokens.of(tiny_model, traces), [LOG_PROB], row_tokens=64)
     assert rows_on_a_device == 48 / 4
     assert error(found_states, reference_states(tiny, traces)[4]) < 1e-4
     np.testing.assert_allclose(found_logs, logs, rtol=1e-4)

@@ -66,7 +66,7 @@ def test_the_fit_lowers_for_one_device_and_keeps_float32_whole(report, chip, eig
     assert set(programs) == {"_times", "_add_transposed_times", "_start", "_direct", "_advance", "_losses"}
     assert eigenvectors in programs["_start"]
     assert all("num_partitions = 1" in text for text in programs.values())
-    assert all(products(text) == {("f32", True)} for name, text in programs.items() if name != "_losses")
+    assert all(products(text) == {("f32", True)} for text in programs.values())
 
 
 @pytest.mark.parametrize(("chip", "dtype", "count"), [("A100", "bfloat16", 4), ("v5e", "float32", 1)])

@@ -326,7 +326,7 @@ def test_other_data_get_cautions_and_drop_counts_but_no_published_values(logic, 
     found = Page(tmp_path)
     assert "Paper, " not in found.text and "paper" not in " ".join(found.figure_texts("Figure 2"))
     assert found.tables["dropped"][1:] == [["Read", "1,319"], ["Kept", "319"], ["Dropped: rigid", "1,000"]]
-    for caution in ("derived from outcomes", "early steps count many times", "cross-fitted in 5 folds"):
+    for caution in ("derived from outcomes", "cross-fitted in 5 folds"):
         assert caution in found.text and caution not in Page(logic).text
 
 

@@ -26,7 +26,7 @@ def passes(monkeypatch):
 
 
 def store(model, traces, root, *features):
-    found = stored_states(model, Tokens.of(model.checkpoint, traces), features or [LAST], root, chunk_steps=12)
+    found = stored_states(model, Tokens.of(model, traces), features or [LAST], root, chunk_steps=12)
     return next(iter(found.values()))
 
 

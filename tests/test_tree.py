@@ -62,7 +62,7 @@ def test_a_steps_state_is_the_same_alone_and_in_any_batch(tiny_model, pair, row_
 
 
 def test_a_chunk_may_end_in_the_middle_of_a_trace(tiny_model, pair):
-    chunks = extract(tiny_model, Tokens.of(tiny_model.checkpoint, pair), [Feature((4,))], chunk_steps=5)
+    chunks = extract(tiny_model, Tokens.of(tiny_model, pair), [Feature((4,))], chunk_steps=5)
     assert error(np.concatenate([pooled for _, (pooled,) in chunks]), step_states(tiny_model, pair, -1)) < 1e-5
 
 

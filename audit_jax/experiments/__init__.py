@@ -61,7 +61,7 @@ def _outputs(experiment: str, until: str | None) -> tuple[list[str], list[str]]:
     own = {
         "coupling": ("curves.json", "samples.json", "models/", "models/vocabulary.json"),
         "external": ("scores.jsonl", "examples.json"),
-    }.get(experiment, ("scores.jsonl", "examples.json", "links.json", "scorers/", "fits/"))
+    }.get(experiment, ("scores.jsonl", "examples.json", "scorers/", "fits/"))
     return [*names, "results.json", "report.html", "figures/", "tables/"], [
         *seed_names,
         "results.json",

@@ -81,7 +81,7 @@ def provenance(
         traces = read_stored(seed / "traces.jsonl")
         yield digest(traces) == version
         for tokens, stores in zip(tokens_of(model, traces, parts), states, strict=True):
-            made_from = {"checkpoint": model.checkpoint.fingerprint, "dtype": model.dtype, "tokens": tokens.digest()}
+            made_from = {"checkpoint": model.checkpoint.fingerprint, "dtype": model.dtype, "tokens": tokens.digest}
             for store in stores.values():
                 yield files.read_json(store.folder / "manifest.json").items() >= made_from.items()
         ids = (trace.id for trace in itertools.compress(traces, np.any(parts, axis=0)))

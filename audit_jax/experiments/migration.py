@@ -5,20 +5,20 @@ states that no such file lists are known to be from 0.1.0.
 """
 
 import contextlib
-import dataclasses
+import copy
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from audit_jax import files
-from audit_jax.config import fields
+from audit_jax import files, identities
 from audit_jax.errors import InputError
 from audit_jax.model import Model
 from audit_jax.pool import units_of
 from audit_jax.records import Trace, digest, read_stored
 from audit_jax.runs import RunFolder
 from audit_jax.states.features import Feature
+from audit_jax.states.store import manifests_of
 from audit_jax.states.tokens import Tokens
 from audit_jax.text_layout import FIRST_LAYOUT, Layout
 
@@ -39,18 +39,12 @@ def resumed_model(
 
     def key(model: Model, traces: Sequence[Trace]) -> str | None:
         with contextlib.suppress(InputError):  # traces that a layout refuses have no states in it
-            return keys(model, Tokens.of(model, traces), [feature], chunk_steps)[0]
+            return next(iter(manifests_of(model, Tokens.of(model, traces), [feature], chunk_steps)))
 
     if not any(key(first, traces) in unlisted and key(model, traces) not in stored for traces in seeds):
         return model
     print(f"{folder.path} was begun by audit_jax 0.1.0, and keeps that text layout. {_WAY_ON}", file=sys.stderr)
     return first
-
-
-def keys(model: Model, tokens: Tokens, features: Sequence[Feature], chunk_steps: int) -> list[str]:
-    source = {"checkpoint": model.checkpoint.fingerprint, "dtype": model.dtype, "tokens": tokens.digest()}
-    manifests = [source | dataclasses.asdict(feature) | {"chunk_steps": chunk_steps} for feature in features]
-    return [files.key_of([files.FORMAT, manifest]) for manifest in manifests]
 
 
 def record_layout(seed: Path, keys: Iterable[str], layout: Layout) -> None:
@@ -60,11 +54,20 @@ def record_layout(seed: Path, keys: Iterable[str], layout: Layout) -> None:
         files.write_json(seed / _ORIGINS, origins | {"states": listed})
 
 
+def resumed_config(config: Any, folder: RunFolder) -> Any:
+    """The config without twins, if it carries on a generated world whose stored traces have none."""
+    if not config.data.edits or not any(_is_unfinished(config, folder, seed) for seed in config.seeds):
+        return config
+    print(f"{folder.path} was begun by audit_jax 0.1.0, and keeps its stored traces. {_WAY_ON}", file=sys.stderr)
+    (resumed := copy.deepcopy(config)).data.edits = False
+    return resumed
+
+
 def resumed_traces(config: Any, folder: RunFolder, seed: int, traces: list[Trace]) -> list[Trace]:
     """An unfinished seed's stored traces, if they are `traces` as 0.1.0 read and split them. Otherwise `traces`."""
     place, given = folder.seed(seed), digest(traces)
     was_resumed = _origins(place).get("traces", {}).get("in_place_of") == given
-    if not (place / "traces.jsonl").exists() or not (was_resumed or _is_unfinished(config, folder, seed)):
+    if not files.exists(place / "traces.jsonl") or not (was_resumed or _is_unfinished(config, folder, seed)):
         return traces
     stored = read_stored(place / "traces.jsonl")
     if digest(stored) == given or len(stored) != len(traces) or not all(map(_could_be, stored, traces)):
@@ -78,15 +81,12 @@ def resumed_traces(config: Any, folder: RunFolder, seed: int, traces: list[Trace
 
 
 def _is_unfinished(config: Any, folder: RunFolder, seed: int) -> bool:
-    """Whether 0.1.0 began this seed, with the same data settings, and left no results."""
-    if (folder.seed(seed) / "results.json").exists():
+    """Whether 0.1.0 began this seed with the same settings, and left its traces but no results."""
+    place = folder.seed(seed)
+    if identities.RELEASED not in folder.identity(place) or files.exists(place / "results.json"):
         return False
-    try:
-        stored = files.read_json(folder.path / "config.json")
-    except files.Damaged:
-        return False
-    begun, now = ({name: value for name, value in fields(own["data"]) if value} for own in (stored, config.to_dict()))
-    return "text" not in stored and begun == now
+    changed = folder.changes(place, identities.of_settings(config.to_dict()))
+    return changed <= {"measurement"} and files.exists(place / "traces.jsonl")
 
 
 def _could_be(stored: Trace, read: Trace) -> bool:
@@ -98,4 +98,4 @@ def _could_be(stored: Trace, read: Trace) -> bool:
 
 
 def _origins(seed: Path) -> dict[str, Any]:
-    return files.read_json(seed / _ORIGINS) if (seed / _ORIGINS).exists() else {}
+    return files.read_json(seed / _ORIGINS) if files.exists(seed / _ORIGINS) else {}

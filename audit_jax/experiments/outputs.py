@@ -42,7 +42,11 @@ def recipe(seed: Path, without: Collection[str] = ()) -> str:
     `without` names the parts of the seed's identity that the work does not depend on.
     """
     parts = {part: key for part, key in identities.stored(seed.parent, seed).items() if part not in without}
-    return files.key_of([parts, _packages(), _source()])
+    return files.key_of([parts, code_key()])
+
+
+def code_key() -> str:
+    return files.key_of([_packages(), _source()])
 
 
 @functools.cache
@@ -71,10 +75,10 @@ def counts(pool: Pool) -> dict[str, dict[str, int]]:
     return table
 
 
-def auditor_of(config: Any, pool: Pool, seed: int, links: Mapping[str, str] | None = None) -> Auditor:
+def auditor_of(config: Any, pool: Pool, seed: int) -> Auditor:
     data = config.data.to_dict()
     name = data.get("domain") or (data.get("test_path") or data["path"])
-    return Auditor(pool, config.semantics, config.resamples, seed, links, config.get("threshold"), name)
+    return Auditor(pool, config.semantics, config.resamples, seed, config.get("threshold"), name)
 
 
 def claim_seed(

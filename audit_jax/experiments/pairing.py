@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
-from audit_jax import files, formats, seals
+from audit_jax import formats, seals
 from audit_jax.errors import InputError
 from audit_jax.metrics.audit import Auditor
 from audit_jax.metrics.given import flatten
@@ -36,8 +36,7 @@ def _of_seed(runs: Sequence[tuple[Path, Audit]], index: int, version: str) -> li
     traces = formats.read_traces(places[0] / "traces.jsonl")
     if digest(traces) != version:
         raise InputError(f"{places[0] / 'traces.jsonl'} has changed since its run. Run its experiment again.")
-    links = next((files.read_json(p / "links.json")["links"] for p in places if (p / "links.json").exists()), None)
-    auditor = Auditor(Pool.of(traces), first.semantics, first.config["resamples"], first.seeds[index], links)
+    auditor = Auditor(Pool.of(traces), first.semantics, first.config["resamples"], first.seeds[index])
     measured, names = {}, []
     for place, (_, run) in zip(places, runs, strict=True):
         seals.require_unbroken(place, "scores.jsonl")

@@ -25,7 +25,7 @@ from audit_jax.runs import RunFolder
 from audit_jax.scorers import checkpoints, fit
 from audit_jax.scorers.linear import Scorer, probabilities
 from audit_jax.states.features import LOG_PROB, Feature
-from audit_jax.states.store import StoredStates, stored_states
+from audit_jax.states.store import StoredStates, manifests_of, stored_states
 from audit_jax.worlds import integrity
 
 _TRIED = 100  # traces that are tokenized first, so that a fault common to all is found at once
@@ -42,12 +42,11 @@ class Data:
     pool: Pool
     version: str
     facts: Mapping[str, Any]
-    links: Mapping[str, str] | None = None
     rotations: Sequence[Round] = ()
 
     @functools.cached_property
     def auditor(self) -> Auditor:
-        return outputs.auditor_of(self.config, self.pool, self.seed, self.links)
+        return outputs.auditor_of(self.config, self.pool, self.seed)
 
     @property
     def rounds(self) -> Sequence[Round]:
@@ -80,6 +79,8 @@ def run(config: Any, folder: RunFolder, until: str | None, data: Mapping[int, Da
             twins = f", with {count:,} more traces for edits" if (count := own.pool.edited.sum()) else ""
             print(f"{tabulate(table, 'keys', intfmt=',')}\n\nWrote {place / 'traces.jsonl'}{twins}")
         return None
+    for seed, own in data.items():
+        outputs.require_exportable(folder, seed, own.pool.traces)
     skipped = {seed: _unfittable(own) for seed, own in data.items()}
     model = extraction.model_of(config)
     features = extraction.stored_features(config, model)
@@ -107,7 +108,6 @@ def run(config: Any, folder: RunFolder, until: str | None, data: Mapping[int, Da
                 print(f"Seed {seed} is finished already.", file=sys.stderr)
             else:
                 _audit(config, place, model, own, skipped[seed], states)
-            files.remove(place / "fits")
     if until is not None or team.index:
         return None
     arch = model.checkpoint.architecture
@@ -121,7 +121,7 @@ def _states(
     parts = extraction.tokens_of(model, data.pool.traces, data.parts)
     sizes, place = (config.features.row_tokens, config.features.chunk_steps), folder.seed(data.seed)
     if hosts.team.index == 0:
-        migration.record_layout(place, migration.keys(model, parts[0], features, sizes[1]), model.layout)
+        migration.record_layout(place, manifests_of(model, parts[0], features, sizes[1]), model.layout)
     return [
         stored_states(model, tokens, features, place / name, [path / name for path in folder.seeds()], *sizes)
         for tokens, name in zip(parts, extraction.STATE_FOLDERS, strict=False)
@@ -154,17 +154,16 @@ def _audit(
 ) -> None:
     auditor, (main, sweep) = data.auditor, extraction.features_of(config, model)
     pool, methods = auditor.pool, [method for method in (*fit.METHODS, fit.SHUFFLED) if method not in skipped]
-    recipe, several = outputs.recipe(place), len(sweep) + len(data.rounds) > 1
+    settings = config.scorers.l2, config.scorers.flip_weight, auditor.seed
+    training = [outputs.code_key(), data.version, auditor.semantics, len(data.rounds), *settings]
 
     def fit_once(feature: Feature, round: int) -> dict[str, Scorer]:
-        """A sweep or a cross-fit is many fits, so each is kept until the seed is finished."""
-        kept = place / "fits" / files.key_of([recipe, feature.layers, round])
+        """Each fit is kept under a key for all that it depends on, so that no other change repeats it."""
+        kept = place / "fits" / files.key_of([training, states[0][feature].folder.name, round])
         with contextlib.suppress(files.Damaged):
             return checkpoints.load(kept)[0]
-        settings = config.scorers.l2, config.scorers.flip_weight, auditor.seed
         scorers = fit.fit_all(pool.ordinary, states[0][feature], methods, *data.fitting(data.rounds[round]), *settings)
-        if several:
-            checkpoints.save(kept, scorers, {})
+        checkpoints.save(kept, scorers, {})
         return scorers
 
     def joined(feature: Feature, score: Callable[[StoredStates], np.ndarray]) -> np.ndarray:
@@ -203,8 +202,6 @@ def _audit(
     facts = {"data_version": data.version, "states_key": states[0][main].folder.name, "l2": l2, **data.facts}
     facts["integrity"] = [*facts.get("integrity", ()), check._asdict()]
     facts["texts"] = extraction.samples(model, pool.ordinary.traces)
-    if data.links and len(set(data.links.values())) < len(data.links):
-        files.write_json(place / "links.json", {"links": data.links})  # for paired differences between runs
     outputs.finish_seed(place, auditor, scores, results, facts)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from audit_jax import splits
-from audit_jax.experiments import probing
+from audit_jax.experiments import migration, probing
 from audit_jax.pool import Pool
 from audit_jax.records import digest
 from audit_jax.results import Results
@@ -14,6 +14,7 @@ from audit_jax.worlds import gsm8k, integrity, own, synthetic
 
 
 def run(config: Any, folder: RunFolder, until: str | None) -> Results | None:
+    config = migration.resumed_config(config, folder)
     data = {seed: _checked(config, seed) for seed in config.seeds}  # all seeds, before any model is opened
     print("All integrity checks passed.")
     return probing.run(config, folder, until, data)
@@ -42,6 +43,6 @@ def _checked(config: Any, seed: int) -> probing.Data:
     pool = Pool.of(dataset.traces)
     integrity.require(checks := integrity.run(dataset, pool))
     facts = {"integrity": [c._asdict() for c in checks], "renderers": dict(dataset.renderers), "notes": dataset.notes}
-    checked = probing.Data(config, seed, pool, dataset.version, facts, dataset.links)
+    checked = probing.Data(config, seed, pool, dataset.version, facts)
     integrity.require(checked.auditor.checks)
     return checked

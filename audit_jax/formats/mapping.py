@@ -11,10 +11,10 @@ from audit_jax.records import Trace, split_named
 
 LABELLINGS = ("labels", "first_error", "errors_from_1")
 COMMON = ("outcome", "id", "split", "group", "subset", "system", "history", "renderer")  # what every format takes
-MAPPABLE = ("prompt", "steps", *LABELLINGS, *COMMON, "slots", "kind", "edit", "original")
+MAPPABLE = ("prompt", "steps", *LABELLINGS, *COMMON, "slots", "kind", "edit", "original", "resampling_unit")
 ABSENT = "-"  # in place of a column: the file is read as if it lacked the field
 
-_NAMES = ("id", "group", "subset", "original")  # text, or whole numbers
+_NAMES = ("id", "group", "subset", "original", "resampling_unit")  # text, or whole numbers
 _TEXTS = (*_NAMES, "prompt", "split", "system", "renderer", "kind", "edit")
 _ONLY_IF_MAPPED = ("first_error", "errors_from_1")  # A column's name does not say where its count starts.
 

@@ -30,7 +30,7 @@ Measures = dict[Key, Measured]
 
 
 class Auditor:
-    """What the audits of one pool share. `links` is as for `Sample`, and `name` is what verdicts call the data."""
+    """What the audits of one pool share. `name` is what verdicts call the data."""
 
     def __init__(
         self,
@@ -38,7 +38,6 @@ class Auditor:
         semantics: str,
         resamples: int,
         seed: int,
-        links: Mapping[str, str] | None = None,
         threshold: float | None = None,
         name: str = "these traces",
     ) -> None:
@@ -57,14 +56,14 @@ class Auditor:
             raise InputError(
                 f"{pool.traces[first].name(first)}: no test trace has a label or an outcome to audit against."
             )
-        self.profile = Profile(sample := Sample(pool, resamples, seed, links))
+        self.profile = Profile(sample := Sample(pool, resamples, seed))
         self.data = f"{name} ({sample.groups:,} test groups)"
         if (is_test & ~pool.edited).any():
             ordinary, self._ordinary_steps = pool.ordinary, ~pool.edited[pool.trace]
         else:  # each of the paper's metrics then says what it needs
             unknown = {field: np.full_like(getattr(pool, field), UNKNOWN) for field in ("label", "outcome")}
             ordinary, self._ordinary_steps = dataclasses.replace(pool, **unknown), np.ones(len(pool.trace), bool)
-        self.paper = Paper(sample if ordinary is pool else Sample(ordinary, resamples, seed, links))
+        self.paper = Paper(sample if ordinary is pool else Sample(ordinary, resamples, seed))
 
     @functools.cached_property
     def checks(self) -> list[leaks.Check]:

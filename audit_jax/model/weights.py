@@ -1,7 +1,6 @@
 """Fills the decoder from safetensors, one tensor at a time, so that memory never holds a second copy."""
 
 import functools
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +16,6 @@ from audit_jax.model.checkpoint import Checkpoint
 from audit_jax.model.decoder import Decoder
 from audit_jax.model.naming import HEAD
 
-_FRACTION, _OLD_FRACTION = "XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION"
 _HEADROOM = 1.05
 _ROOM_FOR_ROWS = 1.25  # with less than this to spare, a device takes a share of the weights in place of a copy
 _SOURCES = {
@@ -67,12 +65,7 @@ def load_head(checkpoint: Checkpoint, decoder: Decoder) -> Float[Array, "vocabul
 
 def _advice(dtype: str) -> str:
     advice = f"Use {'bfloat16, ' if dtype == 'float32' else ''}a smaller model or a larger machine."
-    if jax.default_backend() != "gpu":
-        return advice
-    # JAX refuses to start if both the old name and the new one are set.
-    variable = _OLD_FRACTION if os.environ.get(_OLD_FRACTION) else _FRACTION
-    share = os.environ.get(variable) or "0.75 by default"
-    return f"JAX takes only a share of each GPU's memory ({share}): set {variable}=0.95 for more. {advice}"
+    return devices.advice_on_share() + advice
 
 
 def _size(checkpoint: Checkpoint, dtype: str) -> int:

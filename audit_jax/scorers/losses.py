@@ -5,6 +5,8 @@ from typing import NamedTuple
 import optax
 from jaxtyping import Array, Float, Int
 
+from audit_jax.model.products import product
+
 
 class Targets(NamedTuple):
     """What one scorer is asked to fit. A weight of zero leaves a step or a flip out."""
@@ -18,4 +20,4 @@ def loss(logits: Float[Array, " steps"], targets: Targets, flips: Int[Array, "fl
     """Logistic loss on the steps, plus logistic loss on each flip's valid logit less its invalid twin's."""
     steps = optax.sigmoid_binary_cross_entropy(logits, targets.labels)
     ranking = optax.sigmoid_binary_cross_entropy(logits[flips[:, 0]] - logits[flips[:, 1]], 1.0)
-    return steps @ targets.weights + ranking @ targets.flip_weights
+    return product("s,s->", steps, targets.weights) + product("f,f->", ranking, targets.flip_weights)

@@ -73,8 +73,7 @@ def _start(targets: Targets, flips: Array, l2: Array, covariance: Array) -> tupl
 
 
 def _residuals(problem: _Problem, logits: Array) -> Array:
-    with jax.default_matmul_precision("highest"):  # an accelerator may otherwise round the operands of the loss's sums
-        return jax.vmap(jax.grad(loss), in_axes=(1, 0, None), out_axes=1)(logits, problem.targets, problem.flips)
+    return jax.vmap(jax.grad(loss), in_axes=(1, 0, None), out_axes=1)(logits, problem.targets, problem.flips)
 
 
 def _penalty_slope(problem: _Problem, point: Array) -> Array:

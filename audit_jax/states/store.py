@@ -94,6 +94,15 @@ class StoredStates:
         return copy
 
 
+def manifests_of(
+    model: Model, tokens: Tokens, features: Sequence[Feature], chunk_steps: int
+) -> dict[str, dict[str, Any]]:
+    """For each feature, all that its states depend on, under the key that names their folder."""
+    source = {"checkpoint": model.checkpoint.fingerprint, "dtype": model.dtype, "tokens": tokens.digest}
+    manifests = (source | dataclasses.asdict(feature) | {"chunk_steps": chunk_steps} for feature in features)
+    return {files.key_of([files.FORMAT, manifest]): manifest for manifest in manifests}
+
+
 def stored_states(
     model: Model,
     tokens: Tokens,
@@ -107,9 +116,8 @@ def stored_states(
 
     Every host calls this. Host 0 finds the missing chunks, and they are dealt out in turn.
     """
-    source = {"checkpoint": model.checkpoint.fingerprint, "dtype": model.dtype, "tokens": tokens.digest()}
-    manifests = [source | dataclasses.asdict(feature) | {"chunk_steps": chunk_steps} for feature in features]
-    keys, team = [files.key_of([files.FORMAT, manifest]) for manifest in manifests], hosts.team
+    manifests, team = manifests_of(model, tokens, features, chunk_steps), hosts.team
+    keys = list(manifests)
     team.require_same(keys, "the model or the traces")
 
     def opened(homes: Sequence[Path]) -> dict[Feature, StoredStates]:
@@ -143,7 +151,7 @@ def stored_states(
     team.meet()
     if team.index == 0:
         _require_arrived(stores, missing, own, root)
-        for store, manifest in zip(stores.values(), manifests, strict=True):
+        for store, manifest in zip(stores.values(), manifests.values(), strict=True):
             store.describe(manifest)
     return stores
 

@@ -1,6 +1,7 @@
 """Traces as tokens. The prompt and each step are tokenized apart, so no state depends on a later step."""
 
 import dataclasses
+import functools
 import hashlib
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +12,6 @@ from jaxtyping import Int
 
 from audit_jax.errors import InputError
 from audit_jax.model import Model
-from audit_jax.model.checkpoint import Checkpoint
 from audit_jax.records import Trace
 from audit_jax.text_layout import Layout, Opening
 
@@ -39,12 +39,12 @@ class Tokens:
     steps: dict[str, tuple[np.ndarray, int]]
 
     @classmethod
-    def of(cls, model: Model | Checkpoint, traces: Sequence[Trace]) -> Self:
+    def of(cls, model: Model, traces: Sequence[Trace]) -> Self:
         """Refuses, by name, a trace that is past the model's context."""
         if not isinstance(traces, Sequence) or not all(isinstance(trace, Trace) for trace in traces):
             raise InputError("Give a list of Trace.")
-        checkpoint = model.checkpoint if isinstance(model, Model) else model
-        arch, tokenizer, layout = checkpoint.architecture, model.tokenizer, model.tokenizer.layout
+        checkpoint, tokenizer, layout = model.checkpoint, model.tokenizer, model.layout
+        arch = checkpoint.architecture
         too_long = f"past the model's context of {arch.context:,} tokens. Shorten or remove it."
         openings = [layout.opening(trace) for trace in traces]
         firsts: dict[Opening, int] = {}
@@ -95,6 +95,7 @@ class Tokens:
                 at += len(ids)
             yield Spanned(np.concatenate(pieces)[: spans[-1][1]], np.array(spans[max(start - first, 0) :], np.int32))
 
+    @functools.cached_property
     def digest(self) -> str:
         sha = hashlib.sha256()
         for ids, spans in self.between(0, len(self)):

@@ -43,6 +43,7 @@ class Pair:
                     slots=[step.slot for step in steps],
                     renderer=renderer,
                     kind=kind,
+                    resampling_unit=self.link,
                 )
                 for renderer in renderers
             ]
@@ -58,7 +59,6 @@ class Dataset:
     renderers: Mapping[str, Sequence[str]]  # by split, such as {"train": "AB"}
     version: str
     notes: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # for the run's provenance
-    links: Mapping[str, str] = dataclasses.field(default_factory=dict)  # by group
 
     @classmethod
     def of(
@@ -69,17 +69,16 @@ class Dataset:
         edit_seed: int | None = None,
     ) -> Self:
         """With `edit_seed`, twins of each source follow all the other traces, which are the same either way."""
-        traces, twins, schemas, links, counts = [], [], {}, {}, Counter[str]()
+        traces, twins, schemas, counts = [], [], {}, Counter[str]()
         editors = {split: Editor(random.Random(f"edits {split} {edit_seed}")) for split in SPLITS}
         for pair in pairs:
             traces += (own := pair.traces(renderers[pair.split]))
             schemas[pair.group] = pair.schema
-            links[pair.group] = pair.link or pair.group
             counts[pair.split] += 1
             if edit_seed is not None and (pair.split != "train" or counts["train"] <= MOST_TRAINING_GROUPS):
                 twins += editors[pair.split].twins((pair.source, pair.target), own[: len(renderers[pair.split])])
         traces += twins
-        return cls(traces, schemas, renderers, digest(traces), notes or {}, links)
+        return cls(traces, schemas, renderers, digest(traces), notes or {})
 
 
 def is_distractor(slot: str) -> bool:
