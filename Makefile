@@ -12,6 +12,7 @@ test: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/pyright
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest -q --numprocesses=2 --dist=loadfile
 
 verifiers: .verifiers/installed

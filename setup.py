@@ -12,7 +12,7 @@ setup(
     long_description=(HERE / "README.md").read_text("utf-8"),
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
-    # configs/ is installed inside the package, where audit_jax.config_files looks for it.
+    # configs/ is installed inside the package, where audit_jax.config.locating looks for it.
     packages=[*find_namespace_packages(include=["audit_jax", "audit_jax.*"]), "audit_jax.configs"],
     package_dir={"audit_jax.configs": "configs"},
     package_data={"": ["*"]},

@@ -4,14 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from audit_jax.data.trace import Trace
     from audit_jax.errors import InputError
+    from audit_jax.experiments.given_scores import audit
     from audit_jax.formats import read_traces
-    from audit_jax.metrics.public import audit
-    from audit_jax.model import load_model
-    from audit_jax.records import Trace
-    from audit_jax.scorers.probe import fit
+    from audit_jax.model.loading import load_model
+    from audit_jax.scorers.given_states import fit
     from audit_jax.states.pooled import step_states
-    from audit_jax.verifier import load_verifier
+    from audit_jax.verifiers.probe import load_verifier
     from audit_jax.worlds.natural import make_edits
 
 __version__ = "0.1.0"
@@ -29,11 +29,11 @@ __all__ = [
 
 _HOMES = {
     "InputError": "errors",
-    "Trace": "records",
-    "audit": "metrics.public",
-    "fit": "scorers.probe",
-    "load_model": "model",
-    "load_verifier": "verifier",
+    "Trace": "data.trace",
+    "audit": "experiments.given_scores",
+    "fit": "scorers.given_states",
+    "load_model": "model.loading",
+    "load_verifier": "verifiers.probe",
     "make_edits": "worlds.natural",
     "read_traces": "formats",
     "step_states": "states.pooled",

@@ -10,8 +10,9 @@ from typing import Any, NoReturn
 
 from absl import app, flags, logging
 
-from audit_jax import files, stopping
 from audit_jax.errors import InputError
+from audit_jax.runtime import stopping
+from audit_jax.storage import files
 
 
 class _WithoutTorch(PathFinder):

@@ -7,13 +7,14 @@ import functools
 import signal
 from pathlib import Path
 
-from audit_jax import stopping
+from audit_jax.runtime import stopping
 
 with stopping.deferred(signal.SIGINT):  # an import can lose it, and `cli.run` is not listening yet
     from absl import flags
 
-    from audit_jax import cli, files, ledgers
+    from audit_jax import cli
     from audit_jax.errors import InputError
+    from audit_jax.storage import files, ledgers
 
 _OUTPUT = flags.DEFINE_string("output", None, "The folder for report.html, figures/ and tables/. Not a run folder.")
 _MARKS_OF_A_RUN = ("identity.json", "results.json", "config.json")

@@ -9,14 +9,17 @@ import signal
 import sys
 from pathlib import Path
 
-from audit_jax import stopping
+from audit_jax.runtime import stopping
 
 with stopping.deferred(signal.SIGINT):  # an import can lose it, and `cli.run` is not listening yet
     from absl import flags
     from ml_collections import ConfigDict, config_flags
 
-    from audit_jax import cli, config, config_files, files, hosts
+    from audit_jax import cli, config
+    from audit_jax.config import locating
     from audit_jax.errors import InputError
+    from audit_jax.runtime import hosts
+    from audit_jax.storage import files
 
 _SHARED_AMONG_HOSTS, _PER_HOST = ("validity", "world", "traces"), "features.row_tokens"
 
@@ -52,7 +55,8 @@ def main(argv: list[str]) -> None:
             if team.index:
                 print(f"Host {team.index} has nothing to do: host 0 runs this alone.")
                 return
-        from audit_jax import devices, experiments  # after validation: JAX takes seconds to import
+        from audit_jax import experiments
+        from audit_jax.runtime import devices
 
         devices.shard_weights = _SHARD_WEIGHTS.value
         results = experiments.run(_CONFIG.value, workdir, _UNTIL.value)
@@ -61,7 +65,7 @@ def main(argv: list[str]) -> None:
     if _TABLES.value and results.verdicts:
         print(results.tables(), end="\n\n")
     print(f"{results}\nWrote {workdir / 'results.json'} and {workdir / 'report.html'}", flush=True)
-    from audit_jax.summary import requirements
+    from audit_jax.report.text import requirements
 
     if _REQUIRE.value and (unmet := list(requirements.unmet(results, _REQUIRE.value))):
         print("\n".join(f"Required, and not met: {sentence}" for sentence in unmet), file=sys.stderr)
@@ -75,7 +79,7 @@ def _require_sound_requirements(experiment: str) -> None:
     if not _REQUIRE.value or _UNTIL.value or experiment not in config.AUDITS:
         raise InputError("--require needs at least one fault, such as premise, and an audit that runs to its end.")
     if experiment == "validity":  # users' data may name faults of their own
-        from audit_jax.summary import requirements
+        from audit_jax.report.text import requirements
 
         requirements.require_known(_REQUIRE.value)
 
@@ -95,7 +99,7 @@ def _parse(argv: list[str]) -> list[str]:
     # config_flags takes overrides only after --config, so that goes first.
     argv[1:] = sorted(argv[1:], key=lambda argument: not argument.startswith("--config="))
     if argv[1:] and argv[1].startswith("--config="):
-        argv[1] = f"--config={config_files.locate(argv[1].removeprefix('--config='))}"
+        argv[1] = f"--config={locating.locate(argv[1].removeprefix('--config='))}"
     try:
         rest = flags.FLAGS(argv)
     except Exception as error:  # a config file is a program, and config_flags raises several built-in classes

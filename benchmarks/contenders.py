@@ -68,8 +68,8 @@ def _batched(model: str, forward: Callable[[Any], Any]) -> Extractor:
     """Length-sorted batches, padded on the right so that the causal kernel needs no mask, and pooled on the device."""
     import torch
 
-    from audit_jax.model import Model
     from audit_jax.model.checkpoint import Checkpoint
+    from audit_jax.model.loading import Model
     from audit_jax.states.tokens import Tokens
 
     ours = Model(Checkpoint(model))

@@ -27,9 +27,9 @@ def main(_: list[str]) -> None:
     from audit_jax.coupling.inference import Runner
     from audit_jax.coupling.layout import Rules
     from audit_jax.coupling.objective import Batch
-    from audit_jax.coupling.settings import code
     from audit_jax.coupling.step import fresh_optimizer, update
     from audit_jax.coupling.variants import VARIANTS
+    from audit_jax.settings import code
     from benchmarks.coupling_peer import Peer
 
     settings, size, rng = config.coupling("code", 0.0, 1), _BATCH.value, np.random.default_rng(0)

@@ -12,11 +12,11 @@ from absl import app, flags
 from scipy.special import ndtr
 from tabulate import tabulate
 
-from audit_jax.catalog.metrics import bounds_of
+from audit_jax.data.pool import Pool
 from audit_jax.metrics import kernels
 from audit_jax.metrics.bootstrap import Bootstrap, Estimate
+from audit_jax.metrics.definitions import bounds_of
 from audit_jax.metrics.measure import measure
-from audit_jax.pool import Pool
 from audit_jax.worlds.synthetic import generate
 
 # A step's score is ndtr(signal * (label - 1) + noise). The noise is normal, with a part shared by a group, a part

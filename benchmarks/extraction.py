@@ -113,8 +113,8 @@ def _timed(name: str, model: str, dtype: str, traces: Sequence[Trace], batch: in
 
 def _work(model: str, traces: Sequence[Trace]) -> tuple[int, int, int]:
     """The tokens, the prefix tree's nodes, and the floating-point operations of one token's matrix products."""
-    from audit_jax.model import Model
     from audit_jax.model.checkpoint import Checkpoint
+    from audit_jax.model.loading import Model
     from audit_jax.states.tokens import Tokens
     from audit_jax.states.tree import Tree
 
@@ -128,9 +128,9 @@ def _matrix_rate(model: str, dtype: str) -> float:
     """The best rate of the model's widest product, run alone."""
     import jax
 
-    from audit_jax.devices import on_cpu
     from audit_jax.model.checkpoint import Checkpoint
-    from audit_jax.model.products import product
+    from audit_jax.runtime.devices import on_cpu
+    from audit_jax.runtime.products import product
 
     arch, rows, times = Checkpoint(model).architecture, 1024 if on_cpu() else 16384, []
     x, w = (jax.random.normal(jax.random.key(0), (size, arch.width), dtype) for size in (rows, arch.hidden))

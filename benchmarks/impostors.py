@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from audit_jax.pool import Pool
+from audit_jax.data.pool import Pool
 
 Scores = dict[str, np.ndarray]
 

@@ -138,9 +138,9 @@ def chunks(workdir: Path) -> dict[Path, int]:
 
 def _contents(workdir: Path) -> Iterator[tuple[str, object]]:
     """Every file's bytes. orbax's files hold times and random names, so the scorers are compared once loaded."""
-    from audit_jax.scorers import checkpoints
+    from audit_jax.scorers import saving
 
-    scorers, about = checkpoints.load(workdir / "seed0/scorers")
+    scorers, about = saving.load(workdir / "seed0/scorers")
     yield "scorers", ({m: (s.weights.tolist(), s.bias, s.l2) for m, s in scorers.items()}, about)
     yield "entries in scorers/", len(list(workdir.glob("seed0/scorers/*")))
     for path in workdir.rglob("*"):
@@ -150,12 +150,11 @@ def _contents(workdir: Path) -> Iterator[tuple[str, object]]:
 
 
 def main(runs: int) -> None:
-    from tests import checkpoints
 
     reached, rng = collections.Counter(), random.Random(0)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_CACHE_HOME"] = scratch
-        bench = Bench(checkpoints.write(Path(scratch, "model")), Path(scratch))
+        bench = Bench(saving.write(Path(scratch, "model")), Path(scratch))
         for run, stage in zip(range(runs), itertools.cycle(STAGES)):
             reached[stage := bench.kill_and_resume(Path(scratch, f"run{run}"), stage, rng)] += 1
             print(f"Run {run + 1}: killed in {stage}, and ended as the unbroken run did.", flush=True)

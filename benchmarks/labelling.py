@@ -17,9 +17,9 @@ from absl import app, flags
 from tabulate import tabulate
 
 from audit_jax import config
-from audit_jax.coupling.settings import lean, verifiers
-from audit_jax.coupling.settings.go import analysis, engine, records, selfplay, splits
-from audit_jax.coupling.settings.lean import families, theorems
+from audit_jax.settings import lean, outside_programs
+from audit_jax.settings.go import analysis, engine, records, selfplay, splits
+from audit_jax.settings.lean import families, theorems
 
 _EXAMPLES = flags.DEFINE_integer("examples", 1500, "Examples in the batch.")
 _SINGLES = flags.DEFINE_integer("singles", 40, "How many of them are also labelled one at a time.")
@@ -37,7 +37,7 @@ def _lean() -> list[str]:
     """The baseline is plain Lean on the theorem alone, which starts faster than our checker."""
     rng, fields = random.Random(7), config.coupling("lean", 0.0, 1).lean
     drawn = list(dict.fromkeys(theorems.draw(rng.choice(list(families.FAMILIES)), rng) for _ in range(_EXAMPLES.value)))
-    line = [verifiers.program("lean", "lean4", ""), "--stdin", "-DautoImplicit=false"]
+    line = [outside_programs.program("lean", "lean4", ""), "--stdin", "-DautoImplicit=false"]
 
     def alone(theorem: str) -> bool:
         done = subprocess.run(line, input=theorem, capture_output=True, text=True)

@@ -11,12 +11,12 @@ from absl import app, flags
 from scipy.special import ndtr
 from tabulate import tabulate
 
-from audit_jax.catalog.metrics import bounds_of
+from audit_jax.data.pool import Pool
 from audit_jax.metrics import kernels
 from audit_jax.metrics.bootstrap import Bootstrap
+from audit_jax.metrics.definitions import bounds_of
 from audit_jax.metrics.profile import Profile
 from audit_jax.metrics.sample import Sample
-from audit_jax.pool import Pool
 from audit_jax.worlds.synthetic import generate
 
 # A step's score is -signal if it is faulty, plus normal noise: a group's, a trace's and the step's own.

@@ -20,7 +20,7 @@ import numpy as np
 from absl import app
 
 from audit_jax import Trace, config, formats
-from audit_jax.pool import Pool
+from audit_jax.data.pool import Pool
 from audit_jax.worlds import synthetic
 from benchmarks.extraction import peak_gigabytes
 
@@ -68,8 +68,8 @@ def _write_tiny_model(folder: str) -> None:
 
 def pipeline(size: float) -> None:
     from audit_jax.metrics.audit import Auditor
-    from audit_jax.model import Model
     from audit_jax.model.checkpoint import Checkpoint
+    from audit_jax.model.loading import Model
     from audit_jax.states.features import Feature
     from audit_jax.states.store import stored_states
     from audit_jax.states.tokens import Tokens
@@ -101,7 +101,7 @@ def pipeline(size: float) -> None:
 
 
 def fitting(size: float, streamed: bool = False, width: int = WIDTH) -> None:
-    from audit_jax import devices
+    from audit_jax.runtime import devices
     from audit_jax.scorers.fit import METHODS, fit_all
     from audit_jax.states.store import StoredStates
 
@@ -183,7 +183,7 @@ def one_trace() -> None:
     from audit_jax import load_model
     from audit_jax.scorers.linear import Scorer
     from audit_jax.states.features import Feature
-    from audit_jax.verifier import Verifier
+    from audit_jax.verifiers.probe import Verifier
     from benchmarks.contenders import hf_eager
 
     scorer = Scorer("local_validity", np.ones(576), 0, 1)

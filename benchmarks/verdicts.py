@@ -10,7 +10,7 @@ from absl import app, flags
 from tabulate import tabulate
 
 from audit_jax import audit
-from audit_jax.pool import Pool
+from audit_jax.data.pool import Pool
 from audit_jax.worlds import gsm8k, synthetic
 from benchmarks import impostors
 

@@ -24,17 +24,16 @@ from flax import nnx
 from jax._src.cudnn import fused_attention_stablehlo
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
-from audit_jax import devices
 from audit_jax.coupling import network, step
 from audit_jax.coupling.layout import Layout, Rules
 from audit_jax.coupling.objective import Batch
 from audit_jax.coupling.variants import VARIANTS
-from audit_jax.model import products
 from audit_jax.model.architecture import Architecture
 from audit_jax.model.decoder import Decoder
+from audit_jax.runtime import devices, products
 from audit_jax.scorers import design, fit, solver
 from audit_jax.scorers.losses import Targets
-from audit_jax.states import forward, lanes
+from audit_jax.states import forward, partition
 from audit_jax.states.budget import Budget
 from audit_jax.states.features import LOG_PROB, Feature
 from audit_jax.states.tokens import Spanned
@@ -165,7 +164,7 @@ def abstract_model(machine, dtype, shared=False):
 def extract(model, lengths):
     """Starts every row of traces with these numbers of tokens, which share nothing, and returns the rows' length."""
     traces = [Spanned(np.full(size, own, np.int32), np.array([[size - 9, size]])) for own, size in enumerate(lengths)]
-    trees, _ = lanes.split(traces, jax.local_device_count())
+    trees, _ = partition.split(traces, jax.local_device_count())
     length, since = Budget.of(model, trees, FEATURES).row_length(), [np.zeros(len(traces), np.int32)] * len(FEATURES)
     for _ in forward.launch(model, trees, np.cumsum([0, *(len(tree.last) for tree in trees)]), FEATURES, since, length):
         pass
@@ -216,10 +215,10 @@ def training(chip, dtype, count):
 
 def long_trace(free):
     """Only the last two rows of 16,384 tokens are started. They see the most keys, and so take the most memory."""
-    abreast = lanes.abreast
+    abreast = partition.abreast
     with (
         Machine("v5e", 1, [forward], free, measure=True) as machine,
-        mock.patch.object(lanes, "abreast", lambda *arguments: list(abreast(*arguments))[-2:]),
+        mock.patch.object(partition, "abreast", lambda *arguments: list(abreast(*arguments))[-2:]),
     ):
         return {"row": extract(abstract_model(machine, "bfloat16"), [16384]), "peak": machine.peak}
 

@@ -3,7 +3,7 @@
 import random
 import types
 
-from audit_jax.coupling.settings import own
+from audit_jax.settings import custom
 
 COLOURS = ("red", "green", "blue", "grey")
 claims = {"colour": list(COLOURS), "warm": [False, True], "hue": {"bounds": [0, 1]}}
@@ -32,4 +32,4 @@ def examples(seed):
 
 
 def setting():
-    return own.make(types.SimpleNamespace(path=__file__), 0)
+    return custom.make(types.SimpleNamespace(path=__file__), 0)

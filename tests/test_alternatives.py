@@ -4,9 +4,9 @@ import json
 
 import numpy as np
 
+from audit_jax.data.pool import Pool
 from audit_jax.formats import read_traces
 from audit_jax.metrics.localization import Localization
-from audit_jax.pool import Pool
 
 
 def test_alternatives_are_localized_by_their_solutions_labels(tmp_path):

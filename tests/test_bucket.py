@@ -8,8 +8,9 @@ import sys
 
 import pytest
 
-from audit_jax import InputError, files
-from audit_jax.results import Results
+from audit_jax import InputError
+from audit_jax.data.results import Results
+from audit_jax.storage import files
 from tests import bucket
 from tests.conftest import ROOT
 

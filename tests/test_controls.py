@@ -5,8 +5,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from audit_jax import InputError, Trace, audit, read_traces
-from audit_jax.catalog.controls import ALWAYS_ADDED
-from audit_jax.pool import Pool
+from audit_jax.data.pool import Pool
+from audit_jax.metrics.controls import ALWAYS_ADDED
 from audit_jax.worlds.pairs import is_distractor
 from audit_jax.worlds.synthetic import generate
 from tests.conftest import ROOT

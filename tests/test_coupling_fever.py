@@ -14,10 +14,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from audit_jax.coupling.corpus import Corpus, learn_tokenizer
-from audit_jax.coupling.settings import fever
-from audit_jax.coupling.settings.fever import gold, nearest, symmetric, text
-from audit_jax.coupling.settings.fever.record import LABELS, Record
 from audit_jax.errors import InputError
+from audit_jax.settings import fever
+from audit_jax.settings.fever import gold, nearest, symmetric, text
+from audit_jax.settings.fever.record import LABELS, Record
 
 SUPPORTS, REFUTES, NEI = LABELS
 HEADER = "id,verifiable,label,claim,evidence\n"

@@ -14,14 +14,14 @@ from hypothesis import strategies as st
 from sgfmill.common import format_vertex
 
 from audit_jax.coupling.corpus import learn_tokenizer
-from audit_jax.coupling.settings import go
-from audit_jax.coupling.settings.go import records, selfplay, splits
-from audit_jax.coupling.settings.go.analysis import Analysis, analyse, analyse_cached
-from audit_jax.coupling.settings.go.engine import KataGo
-from audit_jax.coupling.settings.go.games import Game, Position
-from audit_jax.coupling.settings.go.labels import CLAIMS, is_coherent, labels
-from audit_jax.coupling.settings.go.prose import phrasebook
 from audit_jax.errors import InputError
+from audit_jax.settings import go
+from audit_jax.settings.go import records, selfplay, splits
+from audit_jax.settings.go.analysis import Analysis, analyse, analyse_cached
+from audit_jax.settings.go.engine import KataGo
+from audit_jax.settings.go.games import Game, Position
+from audit_jax.settings.go.labels import CLAIMS, is_coherent, labels
+from audit_jax.settings.go.prose import phrasebook
 
 MOVES = ";B[pd];W[dp];B[qq]"
 PLAYED = [("b", (15, 15)), ("w", (3, 3)), ("b", (2, 16))]

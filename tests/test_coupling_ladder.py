@@ -16,9 +16,9 @@ from audit_jax.coupling.inference import Read
 from audit_jax.coupling.ladder import Ladder
 from audit_jax.coupling.layout import Rules
 from audit_jax.coupling.objective import Batch
-from audit_jax.coupling.setting import Example
 from audit_jax.coupling.summary import summarise
 from audit_jax.coupling.variants import VARIANTS
+from audit_jax.settings.interface import Example
 from tests import coupling_toy
 
 

@@ -18,9 +18,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from audit_jax.coupling.corpus import learn_tokenizer
-from audit_jax.coupling.settings.lean import checker, label, make, theorems
-from audit_jax.coupling.settings.lean.families import FAMILIES
 from audit_jax.errors import InputError
+from audit_jax.settings.lean import checker, label, make, theorems
+from audit_jax.settings.lean.families import FAMILIES
 
 REAL = SimpleNamespace(program="", seconds=120.0)
 RIGHT = "theorem t (a b : Nat) : a + b = b + a := Nat.add_comm a b"

@@ -13,10 +13,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from audit_jax.coupling.setting import Claim
-from audit_jax.coupling.settings import code, synthetic
-from audit_jax.coupling.settings.phrasebook import Phrasebook
 from audit_jax.errors import InputError
+from audit_jax.settings import code, synthetic
+from audit_jax.settings.interface import Claim
+from audit_jax.settings.phrasebook import Phrasebook
 from tests.conftest import ROOT
 
 DEFAULT = SimpleNamespace(examples=(3000, 300, 400))
@@ -95,7 +95,7 @@ def test_an_impossible_size_is_refused(module, sizes):
 
 def test_the_seed_alone_decides_the_data_and_jax_is_not_needed():
     script = (
-        "import sys, types; from audit_jax.coupling.settings import code, synthetic\n"
+        "import sys, types; from audit_jax.settings import code, synthetic\n"
         "data = types.SimpleNamespace(examples=(40, 5, 5))\n"
         "print(ascii([module.make(data, 3).examples for module in (code, synthetic)]), 'jax' in sys.modules)"
     )

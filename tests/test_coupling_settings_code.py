@@ -11,14 +11,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from audit_jax.coupling.settings import code
-from audit_jax.coupling.settings.code import runs, templates
-from audit_jax.coupling.settings.code.examples import labelled_forms
-from audit_jax.coupling.settings.code.growth import DOUBLING, STEPPING, growth
-from audit_jax.coupling.settings.code.labels import CLAIMS, verify
-from audit_jax.coupling.settings.code.prose import BOOK
-from audit_jax.coupling.settings.code.syntax import Syntax
 from audit_jax.errors import InputError
+from audit_jax.settings import code
+from audit_jax.settings.code import execution, templates
+from audit_jax.settings.code.examples import labelled_forms
+from audit_jax.settings.code.growth import DOUBLING, STEPPING, growth
+from audit_jax.settings.code.labels import CLAIMS, verify
+from audit_jax.settings.code.prose import BOOK
+from audit_jax.settings.code.syntax import Syntax
 from tests.test_coupling_settings import DEFAULT, pieces
 
 # Worked out from each template's text, without running it: time, space, algorithm, loops, and R if it recurses.
@@ -196,7 +196,7 @@ def test_only_exponentials_are_exponential():
 
 
 def test_counts_are_exact():
-    [counted] = runs.measure([Syntax.of("def f(a):\n t = a[:]\n for x in a:\n  r = [x, x]\n return t")])
+    [counted] = execution.measure([Syntax.of("def f(a):\n t = a[:]\n for x in a:\n  r = [x, x]\n return t")])
     # The call, n entries copied, and n turns that each make two entries, while the last two are still live.
     assert counted.steps == [1 + n + 3 * n for n in DOUBLING]
     assert counted.peak == [1 + n + 4 for n in DOUBLING]
@@ -247,12 +247,12 @@ def test_a_program_that_fails_or_fits_no_class_gets_no_labels(body, cause):
 def test_the_subprocess_is_stopped_at_its_time_limit():
     slow = Syntax.of("def f(n):\n for i in range(24):\n  n = n * n + 1\n return 0")
     with pytest.raises(InputError, match="stopped by signal"):
-        runs.measure([slow], seconds=1)
+        execution.measure([slow], seconds=1)
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="macOS has no limit on address space")
 def test_the_subprocess_cannot_pass_its_memory_limit():
     large = Syntax.of("def f(n):\n return 1 << (n // 64 * 800000000)")  # 100 MB
-    assert runs.measure([large])[0].steps == [1, 1, 1, 1]
+    assert execution.measure([large])[0].steps == [1, 1, 1, 1]
     with pytest.raises(InputError, match="MemoryError"):
-        runs.measure([large], memory=64 * 2**20)
+        execution.measure([large], memory=64 * 2**20)

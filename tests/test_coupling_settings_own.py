@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from audit_jax.coupling.setting import Claim
-from audit_jax.coupling.settings import own
 from audit_jax.errors import InputError
+from audit_jax.settings import custom
+from audit_jax.settings.interface import Claim
 from tests.conftest import ROOT
 
 PROGRAM = """
@@ -27,7 +27,7 @@ def read(prose):
 
 
 def make(path, seed=0):
-    return own.make(SimpleNamespace(path=str(path)), seed)
+    return custom.make(SimpleNamespace(path=str(path)), seed)
 
 
 def records(labels=(0, 1), count=10):

@@ -1,8 +1,8 @@
 import pytest
 
-from audit_jax import files
-from audit_jax.coupling.settings import verifiers
 from audit_jax.errors import InputError
+from audit_jax.settings import outside_programs
+from audit_jax.storage import files
 
 
 @pytest.fixture
@@ -24,27 +24,27 @@ def lengths(asked):
 
 
 def test_a_verdict_is_cached_by_content_and_version_and_a_missing_one_is_not(asked):
-    assert verifiers.verdicts("toy", 1, ["", "bb", "slow", "bb"], lengths(asked)) == [0, 2, None, 2]
-    assert verifiers.verdicts("toy", 1, ["ccc", "", "slow"], lengths(asked)) == [3, 0, None]
-    assert verifiers.verdicts("toy", 2, ["bb"], lengths(asked)) == [2]
+    assert outside_programs.verdicts("toy", 1, ["", "bb", "slow", "bb"], lengths(asked)) == [0, 2, None, 2]
+    assert outside_programs.verdicts("toy", 1, ["ccc", "", "slow"], lengths(asked)) == [3, 0, None]
+    assert outside_programs.verdicts("toy", 2, ["bb"], lengths(asked)) == [2]
     assert asked == ["", "bb", "slow", "ccc", "slow", "bb"]
 
 
 def test_the_verdicts_before_a_crash_are_kept(asked):
     with pytest.raises(InputError, match="crashed"):
-        verifiers.verdicts("toy", 1, ["a", "crash", "bb"], lengths(asked))
-    assert verifiers.verdicts("toy", 1, ["a", "bb"], lengths(asked)) == [1, 2]
+        outside_programs.verdicts("toy", 1, ["a", "crash", "bb"], lengths(asked))
+    assert outside_programs.verdicts("toy", 1, ["a", "bb"], lengths(asked)) == [1, 2]
     assert asked == ["a", "crash", "bb"]
 
 
 @pytest.mark.parametrize("old, new", [(": 2", ": 3"), ("}", "")])
 def test_a_damaged_verdict_is_asked_again(asked, old, new):
-    verifiers.verdicts("toy", 1, ["bb"], lengths(asked))
+    outside_programs.verdicts("toy", 1, ["bb"], lengths(asked))
     [path] = files.cache().rglob("*.json")
     path.write_text(path.read_text().replace(old, new))
-    assert verifiers.verdicts("toy", 1, ["bb"], lengths(asked)) == [2] and asked == ["bb", "bb"]
+    assert outside_programs.verdicts("toy", 1, ["bb"], lengths(asked)) == [2] and asked == ["bb", "bb"]
 
 
 def test_a_missing_program_says_how_to_install_it(tmp_path):
     with pytest.raises(InputError, match=r"make verifiers.*lean4 from conda-forge"):
-        verifiers.program("lean", "lean4", str(tmp_path / "lean"))
+        outside_programs.program("lean", "lean4", str(tmp_path / "lean"))

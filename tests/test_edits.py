@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from audit_jax import audit
+from audit_jax.data.pool import Pool
 from audit_jax.metrics.audit import Auditor
-from audit_jax.pool import Pool
 from audit_jax.worlds import gsm8k, synthetic
 
 SEEDS = st.integers(0, 10**6)

@@ -6,12 +6,13 @@ import tarfile
 import numpy as np
 import pytest
 
-from audit_jax import audit, formats, load_verifier, read_traces, seals
+from audit_jax import audit, formats, load_verifier, read_traces
 from audit_jax.coupling import training
+from audit_jax.data.results import Results
 from audit_jax.report import page
-from audit_jax.results import Results
 from audit_jax.scorers.fit import METHODS
 from audit_jax.states import extract
+from audit_jax.storage import checksums
 from tests.conftest import ROOT
 
 
@@ -33,8 +34,8 @@ def test_its_scorers_give_its_scores_and_those_give_its_results(run):
 
 
 def test_its_checksums_hold_and_it_makes_a_page(run, tmp_path):
-    assert (run / "seed0" / seals.NAME).exists()
-    seals.require_unbroken(run / "seed0")
+    assert (run / "seed0" / checksums.NAME).exists()
+    checksums.require_unbroken(run / "seed0")
     page.write([run], tmp_path / "page")
     assert "local_validity" in (tmp_path / "page/report.html").read_text()
 

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from audit_jax import InputError, audit, load_verifier, read_traces
-from audit_jax.results import Results
+from audit_jax.data.results import Results
 from audit_jax.states import extract
 from tests.conftest import ROOT
 

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from audit_jax import known
+from audit_jax.data import known
+from audit_jax.data.trace import Trace
 from audit_jax.errors import InputError
 from audit_jax.formats import read_records, read_scores, read_traces, write_scores, write_traces
-from audit_jax.records import Trace
 
 DATA = Path(__file__).parents[1] / "data"
 TRACES = [

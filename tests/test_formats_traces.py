@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from audit_jax.alternatives import solutions_of
+from audit_jax.data.alternatives import solutions_of
+from audit_jax.data.pool import Pool
 from audit_jax.errors import InputError
 from audit_jax.formats import FORMATS, read_records, read_traces
-from audit_jax.pool import Pool
 
 DATA = Path(__file__).parents[1] / "data"
 SHARED = Path(__file__).parents[2] / "shared/data"

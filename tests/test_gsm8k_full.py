@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from audit_jax.pool import Pool
+from audit_jax.data.pool import Pool
 from audit_jax.worlds import integrity
 from audit_jax.worlds.gsm8k import generate
 from tests.gsm8k_checker import Checker

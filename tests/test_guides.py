@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from audit_jax.config import SMALL_MODEL
-from audit_jax.results import Results
+from audit_jax.data.results import Results
 from tests.conftest import ROOT
 
 # For each guide, the run folders that it makes and a method that each must have measured.

@@ -15,11 +15,12 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from audit_jax import InputError, Trace, audit, fit, load_verifier, read_traces, splits, step_states
+from audit_jax import InputError, Trace, audit, fit, load_verifier, read_traces, step_states
+from audit_jax.data import splits
+from audit_jax.data.pool import folds_of, units_of
+from audit_jax.data.results import Results
 from audit_jax.experiments import extraction
 from audit_jax.formats import write_scores, write_traces
-from audit_jax.pool import folds_of, units_of
-from audit_jax.results import Results
 
 PROBLEMS, STEPS, WIDTH = 60, 3, 48
 
@@ -194,7 +195,7 @@ def test_random_states_never_score_above_chance(tiny, experiment, tmp_path_facto
 
     with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore", category=UserWarning):
         patch.setattr("audit_jax.states.store.extract", random_states)
-        patch.setattr("audit_jax.verifier.extract", random_states)
+        patch.setattr("audit_jax.verifiers.probe.extract", random_states)
         patch.setattr("audit_jax.report.page.write", lambda *_: None)
         try:
             row = measured()

@@ -5,12 +5,13 @@ import tarfile
 
 import pytest
 
-from audit_jax import config, files, identities
-from audit_jax.coupling import setting, sources, study, training
-from audit_jax.coupling.settings import own
+from audit_jax import config
+from audit_jax.coupling import sources, study, training
+from audit_jax.data.results import Results
 from audit_jax.experiments import outputs
 from audit_jax.report import page
-from audit_jax.results import Results
+from audit_jax.settings import custom, interface
+from audit_jax.storage import files, identities
 from tests.conftest import ROOT
 from tests.test_ownership import contents, put
 
@@ -53,8 +54,8 @@ def values(path):
 
 
 def test_a_released_run_resumes_under_its_stored_examples_and_tokens(released, experiment, steps, monkeypatch):
-    make = own.make
-    monkeypatch.setattr(own, "make", lambda data, seed: make(data, seed + 7))  # as if they were dealt by a new rule
+    make = custom.make
+    monkeypatch.setattr(custom, "make", lambda data, seed: make(data, seed + 7))  # as if they were dealt by a new rule
     before = contents(released)
     experiment("coupling_own", released, **RELEASED, seeds=(1,))
     assert len(steps) == STEPS - 30 and not (released / "previous").exists()
@@ -145,7 +146,7 @@ def test_fever_and_go_are_known_by_the_content_of_their_files(tmp_path, name, fi
         for other in ("fever/train.csv", "fever/fever_symmetric_a.jsonl", file):
             put(tmp_path / folder / other, content if other == file else b"")
         (data := config.coupling(name, 0.0, 1).data).path = str(tmp_path / folder)
-        return sources.of_setting(data, setting.Setting([], [], notes={"network_sha256": network}))
+        return sources.of_setting(data, interface.Setting([], [], notes={"network_sha256": network}))
 
     assert source("a", b"1") == source("b", b"1") != source("a", b"2")
     assert (source("a", b"1") != source("a", b"1", network="b")) == (name == "go")

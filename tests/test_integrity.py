@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from audit_jax import InputError
-from audit_jax.pool import Pool
-from audit_jax.records import digest
+from audit_jax.data.pool import Pool
+from audit_jax.data.trace import digest
 from audit_jax.worlds import integrity, synthetic
 from audit_jax.worlds.pairs import is_distractor
 

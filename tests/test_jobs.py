@@ -17,8 +17,9 @@ import pytest
 import tensorstore as ts
 from jax._src.clusters import cloud_tpu_cluster
 
-from audit_jax import InputError, Trace, hosts, liaison
-from audit_jax.results import Results
+from audit_jax import InputError, Trace
+from audit_jax.data.results import Results
+from audit_jax.runtime import distributed_process, hosts
 from audit_jax.scorers.fit import METHODS
 from audit_jax.states.extract import extract
 from audit_jax.states.features import LOG_PROB
@@ -161,7 +162,7 @@ def test_a_worker_of_a_tpu_pod_keeps_to_its_own_chips(monkeypatch, cluster):
     monkeypatch.setattr(cloud_tpu_cluster, "get_metadata", lambda key: (metadata[key], 200))
     monkeypatch.setattr(os, "environ", {"TPU_PROCESS_BOUNDS": "1,1,4"})
     options, start = hosts.options(None, None, None, cluster), subprocess.Popen
-    line = [shutil.which("echo"), json.dumps([3, 4, liaison.chips(options)])]
+    line = [shutil.which("echo"), json.dumps([3, 4, distributed_process.chips(options)])]
     monkeypatch.setattr(subprocess, "Popen", lambda _, **settings: start(line, **settings))
     with hosts.joined(options, 20) as team:
         assert (team.index, team.count) == (3, 4)

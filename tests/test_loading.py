@@ -19,10 +19,12 @@ import torch
 import transformers
 from hypothesis import strategies as st
 
-from audit_jax import InputError, devices, load_model, step_states
-from audit_jax.model import Model, naming, weights
+from audit_jax import InputError, load_model, step_states
+from audit_jax.model import naming, weights
 from audit_jax.model.architecture import Architecture
 from audit_jax.model.checkpoint import Checkpoint
+from audit_jax.model.loading import Model
+from audit_jax.runtime import devices
 from tests import checkpoints
 from tests.checkpoints import error, reference_states
 

@@ -7,7 +7,8 @@ import numpy as np
 import psutil
 import pytest
 
-from audit_jax import InputError, Trace, devices, host_memory, step_states
+from audit_jax import InputError, Trace, step_states
+from audit_jax.runtime import devices, host_memory
 from audit_jax.states import forward
 from audit_jax.states.budget import Budget
 from audit_jax.states.features import Feature

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from audit_jax import InputError, Trace, audit, read_traces
+from audit_jax.data.pool import Pool
 from audit_jax.metrics import kernels
 from audit_jax.metrics.localization import Localization
 from audit_jax.metrics.seeds import across_seeds
-from audit_jax.pool import Pool
 from audit_jax.worlds.synthetic import generate
 from tests.conftest import ROOT
 

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from audit_jax import InputError, Trace, audit, files, make_edits, read_traces
-from audit_jax.pool import Pool
+from audit_jax import InputError, Trace, audit, make_edits, read_traces
+from audit_jax.data.pool import Pool
+from audit_jax.storage import files
 from audit_jax.worlds.natural import numbers
 from tests.conftest import ROOT
 

@@ -1,8 +1,8 @@
 import pytest
 
 from audit_jax import InputError, audit, read_traces
-from audit_jax.pool import Pool
-from audit_jax.worlds import own
+from audit_jax.data.pool import Pool
+from audit_jax.worlds import custom
 from tests.conftest import ROOT
 
 EXAMPLE = ROOT / "examples/own_world.py"
@@ -18,7 +18,7 @@ def verdict_of_the_executor(traces):
 
 
 def test_the_example_is_short_and_its_executor_verifies_steps():
-    traces = own.generate(EXAMPLE, (30, 10, 40), 0).traces
+    traces = custom.generate(EXAMPLE, (30, 10, 40), 0).traces
     assert len(EXAMPLE.read_text().splitlines()) < 80 and verdict_of_the_executor(traces)["verdict"] == "verifies steps"
     assert {trace.outcome for trace in traces if trace.kind == "splice"} == {0, 1}
 
@@ -39,7 +39,7 @@ def irrelevant(problem, rng):
     problem["aside"] = " It rains."
     return problem
 """
-    traces = own.generate(changed(tmp_path, more), (2, 2, 2), 0).traces
+    traces = custom.generate(changed(tmp_path, more), (2, 2, 2), 0).traces
     assert {trace.edit for trace in traces if "rains" in trace.prompt} == {"irrelevant"}
 
 
@@ -66,7 +66,7 @@ def irrelevant(problem, rng):
 )
 def test_a_mistake_in_the_file_is_named_with_its_example(tmp_path, more, message):
     with pytest.raises(InputError, match=rf"^mine\.py.*{message}"):
-        own.generate(changed(tmp_path, more), (2, 2, 2), 0)
+        custom.generate(changed(tmp_path, more), (2, 2, 2), 0)
 
 
 def test_a_world_imports_a_file_beside_it_which_counts_in_its_hash(tmp_path):
@@ -74,7 +74,7 @@ def test_a_world_imports_a_file_beside_it_which_counts_in_its_hash(tmp_path):
     hashes = set()
     for text in (" It rains.", " It snows."):
         (tmp_path / "aside.py").write_text(f"TEXT = {text!r}")
-        dataset = own.generate(path, (2, 2, 2), 0, edits=False)
+        dataset = custom.generate(path, (2, 2, 2), 0, edits=False)
         assert all(trace.prompt.endswith(text) for trace in dataset.traces)
         hashes.add(dataset.notes["sha256"])
     assert len(hashes) == 2
@@ -89,5 +89,5 @@ change = lambda problem, rng: other(problem, rng) | {"gap": problem["gap"]}
 plain = prompt
 prompt = lambda problem: plain(problem) + problem["gap"]
 """
-    traces = own.generate(changed(tmp_path, more), (4, 3, 3), 0, edits=False).traces
+    traces = custom.generate(changed(tmp_path, more), (4, 3, 3), 0, edits=False).traces
     assert len({trace.prompt.strip() for trace in traces}) == 20

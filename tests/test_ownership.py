@@ -11,9 +11,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from audit_jax import InputError, arrays, files
+from audit_jax import InputError
 from audit_jax.report import page
-from audit_jax.runs import RunFolder
+from audit_jax.storage import checkpoints, files
+from audit_jax.storage.run_folder import RunFolder
 from tests.conftest import ROOT
 
 TRACES, SCORES = ROOT / "data/traces.jsonl", ROOT / "data/scores.jsonl"
@@ -131,11 +132,11 @@ def test_a_page_goes_beside_a_users_export_and_keeps_an_edited_one(finished, tmp
 
 
 def test_a_save_leaves_a_users_files_and_a_damaged_tree(tmp_path):
-    arrays.save(tmp_path / "a", [np.ones(2)])
+    checkpoints.save(tmp_path / "a", [np.ones(2)])
     put(tmp_path / "a/arrays.json", b"{")
     damaged = contents(tmp_path / "a")
     put(tmp_path / "a/notes/mine.txt")
-    arrays.save(tmp_path / "a", [np.ones(2)])
+    checkpoints.save(tmp_path / "a", [np.ones(2)])
     assert contents(tmp_path / "a.damaged1") == damaged and (tmp_path / "a/notes/mine.txt").exists()
 
 

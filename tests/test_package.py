@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from audit_jax.config_files import locate
+from audit_jax.config.locating import locate
 from audit_jax.errors import InputError
 from tests.conftest import ROOT
 

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from audit_jax import Trace, splits
-from audit_jax.pool import Pool, folds_of
+from audit_jax import Trace
+from audit_jax.data import splits
+from audit_jax.data.pool import Pool, folds_of
 
 
 def one(prompt, label, step="x = 1", **fields):

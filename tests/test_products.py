@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from audit_jax import load_model, step_states
-from audit_jax.model import products
+from audit_jax.runtime import products
 
 
 @pytest.fixture

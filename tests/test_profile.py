@@ -10,8 +10,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from audit_jax import InputError, Trace, audit, fit, read_traces
-from audit_jax.pool import Pool
-from audit_jax.results import Results
+from audit_jax.data.pool import Pool
+from audit_jax.data.results import Results
 from audit_jax.worlds.synthetic import generate
 from benchmarks.profile_coverage import coverage
 

@@ -9,7 +9,7 @@ import pytest
 
 import audit_jax
 from audit_jax.errors import InputError
-from audit_jax.programs import Program
+from audit_jax.runtime.user_programs import Program
 
 LAYOUTS = {
     "at the top": {"mine.py": "from helper import VALUE\nvalue = lambda: VALUE", "helper.py": "VALUE = 1"},

@@ -14,18 +14,19 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from audit_jax import config, files
+from audit_jax import config
+from audit_jax.data.pool import Pool
+from audit_jax.data.results import Results
+from audit_jax.data.trace import Trace
 from audit_jax.errors import InputError
 from audit_jax.experiments import outputs
 from audit_jax.metrics.audit import Auditor
 from audit_jax.metrics.seeds import across_seeds
-from audit_jax.pool import Pool
-from audit_jax.records import Trace
 from audit_jax.report import examples, page, plots
 from audit_jax.report.audit import paper
 from audit_jax.report.loading import load
 from audit_jax.report.table import Line, Number, Table
-from audit_jax.results import Results
+from audit_jax.storage import files
 from audit_jax.worlds import integrity, synthetic
 
 PAIRS, RENDERERS = (20, 20, 20), ("AB", "AB", "ABC")

@@ -6,15 +6,16 @@ import zlib
 
 import pytest
 
-from audit_jax import config, files
-from audit_jax.coupling.setting import EXTRA_SPLITS
+from audit_jax import config
 from audit_jax.coupling.variants import VARIANTS
+from audit_jax.data.results import Results
 from audit_jax.errors import InputError
 from audit_jax.report import page
 from audit_jax.report.coupling import figures, paper, verdict, words
-from audit_jax.report.coupling.run import CONTROLS, CURVES, REMEDIES, SHORT_FOR, Coupling
+from audit_jax.report.coupling.finished_study import CONTROLS, CURVES, REMEDIES, SHORT_FOR, Coupling
 from audit_jax.report.loading import load
-from audit_jax.results import Results
+from audit_jax.settings.interface import EXTRA_SPLITS
+from audit_jax.storage import files
 from tests.test_report import HOSTILE, Page, edited, read_csv, shown
 
 METHODS = ("no_consistency", "consistency", "claim_only", "verified_rationales")

@@ -4,12 +4,12 @@ import itertools
 
 import pytest
 
-from audit_jax import files
+from audit_jax.data.results import Results
 from audit_jax.errors import InputError
 from audit_jax.report import page
 from audit_jax.report.coupling import overview, verdict
 from audit_jax.report.loading import load
-from audit_jax.results import Results
+from audit_jax.storage import files
 from tests.test_report import Page, read_csv, shown
 from tests.test_report_coupling import row
 

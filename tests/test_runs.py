@@ -8,14 +8,15 @@ import sys
 import numpy as np
 import pytest
 
-from audit_jax import InputError, audit, fit, load_model, load_verifier, read_traces, seals, step_states
-from audit_jax.catalog.controls import CONTROLS
+from audit_jax import InputError, audit, fit, load_model, load_verifier, read_traces, step_states
+from audit_jax.data.results import Results
 from audit_jax.experiments import outputs, probing
-from audit_jax.results import Results
-from audit_jax.runs import RunFolder
+from audit_jax.metrics.controls import CONTROLS
+from audit_jax.runtime.stopping import Stopped
 from audit_jax.scorers.fit import METHODS
 from audit_jax.states import extract
-from audit_jax.stopping import Stopped
+from audit_jax.storage import checksums
+from audit_jax.storage.run_folder import RunFolder
 from audit_jax.worlds import integrity
 from tests import checkpoints
 from tests.conftest import ROOT
@@ -145,7 +146,7 @@ def test_jobs_on_different_seeds_share_a_folder_and_one_on_the_same_seed_is_refu
 def test_a_lock_dies_with_its_job(tmp_path):
     hold = """
 import os, pathlib, sys
-from audit_jax.runs import RunFolder
+from audit_jax.storage.run_folder import RunFolder
 with RunFolder(pathlib.Path(sys.argv[1])).working_on(0):
     os._exit(9)
 """
@@ -239,10 +240,10 @@ def test_a_finished_seed_is_fitted_again_only_by_other_code(copy, experiment, sm
 )
 def test_damage_to_any_of_a_seeds_files_breaks_its_seal(copy, name):
     seed = copy / "seed0"
-    assert seals.holds(seed, outputs.recipe(seed))
+    assert checksums.holds(seed, outputs.recipe(seed))
     (path,) = seed.glob(name)
     path.write_bytes(path.read_bytes()[:-9])
-    assert not seals.holds(seed, outputs.recipe(seed))
+    assert not checksums.holds(seed, outputs.recipe(seed))
 
 
 def test_damaged_results_are_never_published_and_a_rerun_mends_them(finished, copy, experiment, small):

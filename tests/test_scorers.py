@@ -10,9 +10,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
-from audit_jax import InputError, devices, fit
-from audit_jax.pool import Pool
-from audit_jax.scorers import checkpoints, design
+from audit_jax import InputError, fit
+from audit_jax.data.pool import Pool
+from audit_jax.runtime import devices
+from audit_jax.scorers import design, saving
 from audit_jax.scorers.fit import L2_GRID, METHODS, SHUFFLED, fit_all
 from audit_jax.scorers.linear import Scorer
 from audit_jax.scorers.losses import Targets, loss
@@ -169,12 +170,12 @@ def test_bad_input_is_named(pool, states):
 def test_saved_scorers_come_back_exactly_from_a_relative_path_and_damage_is_noticed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folder, scorer = tmp_path.relative_to(tmp_path) / "s", Scorer("flip_rank", np.array([0.1, 1 / 3]), 1e-9, 0.01)
-    checkpoints.save(folder, {"flip_rank": scorer}, {"model": "m"})
-    scorers, about = checkpoints.load(folder)
+    saving.save(folder, {"flip_rank": scorer}, {"model": "m"})
+    scorers, about = saving.load(folder)
     found = scorers["flip_rank"]
     assert (found.weights.tolist(), found.bias, found.l2, about) == ([0.1, 1 / 3], 1e-9, 0.01, {"model": "m"})
     for path in folder.rglob("*"):
         if path.is_file() and path.parent.name == "d":
             path.write_bytes(b"")
     with pytest.raises(InputError, match="damaged"):
-        checkpoints.load(folder)
+        saving.load(folder)

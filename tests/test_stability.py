@@ -7,11 +7,11 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
 from audit_jax import Trace
+from audit_jax.data.pool import Pool
 from audit_jax.metrics.localization import Localization
 from audit_jax.metrics.paper import Paper
 from audit_jax.metrics.rows import row_of
 from audit_jax.metrics.sample import Sample
-from audit_jax.pool import Pool
 from audit_jax.scorers.fit import L2_GRID, fit_all
 from audit_jax.worlds.synthetic import generate
 

@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from audit_jax import InputError, hosts, load_model, step_states
-from audit_jax.model import Model
-from audit_jax.states import extract, lanes
+from audit_jax import InputError, load_model, step_states
+from audit_jax.model.loading import Model
+from audit_jax.runtime import hosts
+from audit_jax.states import extract, partition
 from audit_jax.states.features import Feature
 from audit_jax.states.store import StoredStates, stored_states
 from audit_jax.states.tokens import Spanned, Tokens
@@ -124,7 +125,7 @@ def test_a_host_extracts_only_its_share_and_notices_an_unshared_folder(tiny_mode
 @given(st.lists(st.lists(st.integers(1, 3), min_size=1, max_size=9), min_size=1, max_size=12), st.integers(1, 5))
 def test_on_any_number_of_devices_each_step_has_its_own_text_and_equal_steps_share_a_span(sequences, count):
     spanned = [Spanned(np.array(ids, np.int32), np.arange(len(ids))[:, None] + [0, 1]) for ids in sequences]
-    trees, span_of_step = lanes.split(spanned, count)
+    trees, span_of_step = partition.split(spanned, count)
 
     def text(tree, node):
         return () if node < 0 else (*text(tree, tree.parent[node]), tree.token[node])

@@ -13,10 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from audit_jax import InputError, Trace, load_model, load_verifier, read_traces, step_states
+from audit_jax.data.text_layout import FIRST_LAYOUT, Layout
 from audit_jax.formats import write_traces
-from audit_jax.model import Model
 from audit_jax.model.checkpoint import Checkpoint
-from audit_jax.text_layout import FIRST_LAYOUT, Layout
+from audit_jax.model.loading import Model
 from tests import checkpoints
 from tests.conftest import ROOT
 

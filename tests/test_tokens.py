@@ -4,8 +4,8 @@ import tokenizers
 import transformers
 
 from audit_jax import InputError, Trace, load_model, step_states
-from audit_jax.model import Model
 from audit_jax.model.checkpoint import Checkpoint
+from audit_jax.model.loading import Model
 from audit_jax.states.tokens import Tokens
 from tests import checkpoints
 

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from audit_jax import InputError, Trace, devices, step_states
+from audit_jax import InputError, Trace, step_states
 from audit_jax.model import attention
 from audit_jax.model.attention import Mask
-from audit_jax.states import lanes
+from audit_jax.runtime import devices
+from audit_jax.states import partition
 from audit_jax.states.extract import extract
 from audit_jax.states.features import Feature
 from audit_jax.states.tokens import Spanned, Tokens
@@ -96,7 +97,7 @@ def test_tiles_that_take_only_the_keys_they_need_give_the_same_states(tiny_model
 def test_a_tree_is_cut_between_its_branches_and_stays_whole_if_they_are_short():
     def sizes(sequences):
         spanned = [Spanned(np.array(ids, np.int32), np.array([[len(ids) - 1, len(ids)]])) for ids in sequences]
-        return [len(tree.token) for tree in lanes.split(spanned, 2, most_repeated=0.1)[0]]
+        return [len(tree.token) for tree in partition.split(spanned, 2, most_repeated=0.1)[0]]
 
     assert sizes([[1] * 50 + [2] * 10, [1] * 50 + [3] * 10, [4] * 50]) == [70, 50]
     assert sizes([[1] * 50 + [2] * 10, [1] * 50 + [3] * 10]) == [70]

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from audit_jax import audit
-from audit_jax.catalog.grades import grade
-from audit_jax.pool import Pool
+from audit_jax.data.grades import grade
+from audit_jax.data.pool import Pool
 from audit_jax.worlds import gsm8k, synthetic
 from benchmarks import impostors
 

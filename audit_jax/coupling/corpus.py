@@ -12,9 +12,9 @@ from jaxtyping import Bool, Float, Int
 from tokenizers import decoders, models, pre_tokenizers, trainers
 
 from audit_jax.coupling.layout import BLANK, FIRST_TAG, START, Layout
-from audit_jax.coupling.setting import Setting
+from audit_jax.data.pool import codes
 from audit_jax.errors import InputError
-from audit_jax.pool import codes
+from audit_jax.settings.interface import Setting
 
 VOCABULARY = 4096  # the most pieces that a tokenizer learns
 _CANDIDATES = 256

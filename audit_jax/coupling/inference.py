@@ -10,12 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from audit_jax import devices
 from audit_jax.coupling.corpus import Labels, Rows
 from audit_jax.coupling.layout import BLANK, Layout, Rules
 from audit_jax.coupling.network import Network
 from audit_jax.coupling.objective import support
 from audit_jax.coupling.sampling import GREEDY, Donors, generate
+from audit_jax.runtime import devices
 from audit_jax.states.tree import round_up
 
 MEMORY_ADVICE = "Lower training.batch, or use a smaller model or shorter examples."

@@ -13,7 +13,7 @@ from audit_jax.coupling.findings import BY_PROGRAM, NO_PROGRAM, Finding, Outcome
 from audit_jax.coupling.inference import Read, Runner
 from audit_jax.coupling.interventions import Split
 from audit_jax.coupling.readers import Classifier, Reader, bleu1
-from audit_jax.coupling.setting import EXTRA_SPLITS
+from audit_jax.settings.interface import EXTRA_SPLITS
 
 _SHOWN = 6
 

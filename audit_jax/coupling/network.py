@@ -12,13 +12,13 @@ from jaxtyping import Array, Float, Int
 
 from audit_jax.coupling.layout import Layout, Rules
 from audit_jax.errors import InputError
-from audit_jax.model import Model
 from audit_jax.model.architecture import Architecture
 from audit_jax.model.attention import Mask
 from audit_jax.model.checkpoint import Checkpoint
 from audit_jax.model.decoder import Decoder, Hidden
-from audit_jax.model.products import precision_of
+from audit_jax.model.loading import Model
 from audit_jax.model.rotary import Rotary
+from audit_jax.runtime.products import precision_of
 from audit_jax.states.features import span_sums
 
 HEAD_DIM, SCRATCH_LAYERS = 32, 2

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int
 
 from audit_jax.coupling.layout import BLANK, FIRST_TAG, Layout, Rules
 from audit_jax.coupling.network import Network
-from audit_jax.coupling.setting import BINS
+from audit_jax.settings.interface import BINS
 
 _SPREAD = BINS / 12**0.5  # a scalar spread evenly over its bounds then has variance 1
 

@@ -13,10 +13,10 @@ from jaxtyping import Float, Int
 from scipy.special import log_expit, logit
 
 from audit_jax.coupling.corpus import Labels
-from audit_jax.coupling.setting import words_of
 from audit_jax.scorers.design import Design
 from audit_jax.scorers.losses import Targets
 from audit_jax.scorers.solver import solve
+from audit_jax.settings.interface import words_of
 
 L2_GRID = (1e-3, 1e-1, 3.0)
 MOST_NGRAMS = 1024

@@ -5,10 +5,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from audit_jax import files
-from audit_jax.coupling.setting import Setting
-from audit_jax.coupling.settings.fever import sources as fever
 from audit_jax.formats import read_records
+from audit_jax.settings.fever import sources as fever
+from audit_jax.settings.interface import Setting
+from audit_jax.storage import files
 
 
 def of_setting(data: Any, setting: Setting) -> list[Any]:

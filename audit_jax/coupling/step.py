@@ -15,11 +15,11 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float
 
-from audit_jax import devices
 from audit_jax.coupling.inference import pieces
 from audit_jax.coupling.layout import Layout, Rules
 from audit_jax.coupling.network import Network
 from audit_jax.coupling.objective import Batch, Goals, losses
+from audit_jax.runtime import devices
 
 _OPTIMIZER = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.98), optax.add_decayed_weights(0.01))
 _CPU_TOKENS = 1024  # more than this at once leaves the cache, and costs page faults at every step

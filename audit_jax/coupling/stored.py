@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from audit_jax import files
 from audit_jax.coupling.corpus import Corpus
-from audit_jax.coupling.setting import Example, Setting
 from audit_jax.formats import read_records
+from audit_jax.settings.interface import Example, Setting
+from audit_jax.storage import files
 
 NAME = "examples.jsonl"
 _FIELDS = ("input", "explanation", "claims", "split", "group")

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from audit_jax import files
 from audit_jax.coupling import network as networks
 from audit_jax.coupling import remedies
 from audit_jax.coupling.findings import Finding
@@ -22,6 +21,7 @@ from audit_jax.coupling.training import CURVES, Course, train
 from audit_jax.coupling.variants import VARIANTS
 from audit_jax.errors import InputError
 from audit_jax.model.checkpoint import Checkpoint
+from audit_jax.storage import files
 
 _RATE_TIMES_WIDTH = {"scratch": 0.5, "pretrained": 0.25}
 _INFERENCE_BATCHES = 2  # with no gradient to hold, this many training batches fit at once

@@ -7,12 +7,12 @@ from jaxtyping import Float
 
 from audit_jax.coupling.corpus import Corpus
 from audit_jax.coupling.findings import BY_PROGRAM, Finding
-from audit_jax.coupling.setting import SPLITS
 from audit_jax.coupling.variants import VARIANTS
+from audit_jax.data.results import Results
 from audit_jax.metrics import kernels
 from audit_jax.metrics.bootstrap import Bootstrap, Estimate
 from audit_jax.metrics.rows import Measured, difference, row_of
-from audit_jax.results import Results
+from audit_jax.settings.interface import SPLITS
 
 _COMPARED = ("head_acc", "probe_acc", "claim_acc", "prose_faithful", "reader_acc", "patch_effect")
 

@@ -11,13 +11,14 @@ import numpy as np
 from jaxtyping import Float
 from tqdm import tqdm
 
-from audit_jax import arrays, devices, files, stopping
 from audit_jax.coupling.inference import MEMORY_ADVICE
 from audit_jax.coupling.layout import Rules
 from audit_jax.coupling.network import Network
 from audit_jax.coupling.objective import Batch
 from audit_jax.coupling.step import fresh_optimizer, update
 from audit_jax.errors import InputError
+from audit_jax.runtime import devices, stopping
+from audit_jax.storage import checkpoints, files
 
 CURVES = ("lm_loss", "consistency_loss", "head_acc", "claim_acc", "prose_faithful", "bleu1")
 _WARMUP, _DECAY = 0.05, 0.4  # shares of the steps
@@ -65,7 +66,7 @@ def train(
                 curves[epoch, 2:] = course.validate(network)
             stopped = stop_asked()
             if stopped or step + 1 == total or time.monotonic() - saved >= save_seconds:
-                arrays.save(path, jax.tree.leaves((network, optimizer, data, curves, np.int32(step + 1))))
+                checkpoints.save(path, jax.tree.leaves((network, optimizer, data, curves, np.int32(step + 1))))
                 saved = time.monotonic()
             if stopped:
                 break
@@ -76,7 +77,7 @@ def _restored(path: Path, state: tuple[Any, ...]) -> tuple[Any, ...]:
     """Leaves are stored by their order, since the names that Flax and optax give them may change."""
     leaves, structure = jax.tree.flatten(jax.tree.map(np.asarray, state))
     try:
-        leaves = arrays.load(path, leaves) if arrays.exists(path) else leaves
+        leaves = checkpoints.load(path, leaves) if checkpoints.exists(path) else leaves
     except files.Damaged:
-        arrays.set_aside(path)
+        checkpoints.set_aside(path)
     return jax.tree.unflatten(structure, map(np.array, leaves))

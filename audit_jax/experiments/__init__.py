@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from audit_jax import identities, seals
 from audit_jax.config import fields
+from audit_jax.data.results import Results
 from audit_jax.errors import InputError
-from audit_jax.results import Results
-from audit_jax.runs import RunFolder
+from audit_jax.storage import checksums, identities
+from audit_jax.storage.run_folder import RunFolder
 
 
 def run(config: Any, workdir: Path, until: str | None = None) -> Results | None:
@@ -65,6 +65,6 @@ def _outputs(experiment: str, until: str | None) -> tuple[list[str], list[str]]:
     return [*names, "results.json", "report.html", "figures/", "tables/"], [
         *seed_names,
         "results.json",
-        seals.NAME,
+        checksums.NAME,
         *own,
     ]

@@ -11,22 +11,22 @@ from typing import Any, NamedTuple
 
 import tokenizers
 
-from audit_jax import files, identities, runs
-from audit_jax.coupling import setting as settings
 from audit_jax.coupling import sources, stored
 from audit_jax.coupling.corpus import Corpus, learn_tokenizer
 from audit_jax.coupling.ladder import Ladder
-from audit_jax.coupling.settings import code, fever, go, lean, own, synthetic
 from audit_jax.coupling.study import Study, stored_rates
 from audit_jax.coupling.summary import summarise
 from audit_jax.coupling.variants import VARIANTS
+from audit_jax.data.results import Results
+from audit_jax.data.text_layout import FIRST_LAYOUT
 from audit_jax.errors import InputError
 from audit_jax.experiments import outputs
 from audit_jax.model.checkpoint import Checkpoint
 from audit_jax.model.tokenizer import Tokenizer
-from audit_jax.results import Results
-from audit_jax.runs import RunFolder
-from audit_jax.text_layout import FIRST_LAYOUT
+from audit_jax.settings import code, custom, fever, go, lean, synthetic
+from audit_jax.settings import interface as settings
+from audit_jax.storage import files, identities, run_folder
+from audit_jax.storage.run_folder import RunFolder
 
 Make = Callable[[int], settings.Setting]
 
@@ -78,7 +78,7 @@ def run(config: Any, folder: RunFolder, until: str | None) -> Results | None:
             vocabulary = {"layout": dataclasses.asdict(corpus.layout), "words": words}
             files.write_json(own_folder / "models" / "vocabulary.json", vocabulary)
             studies = list(map(study_at, dict.fromkeys([*rates, *stored_rates(own_folder / "models")])))
-            recipe = outputs.recipe(own_folder, without=runs.TRAINING_OUTLIVES)
+            recipe = outputs.recipe(own_folder, without=run_folder.TRAINING_OUTLIVES)
             for study in studies:
                 for name in dict.fromkeys([*(names if study.mismatch in rates else ()), *study.stored()]):
                     study.measure(name, recipe)
@@ -106,8 +106,8 @@ def _released(config: Any, folder: RunFolder, make: Make, source: Any) -> tuple[
     except InputError:  # such as a folder with only an adapter, on which it can have begun nothing
         return None, {}
     for seed in begun:
-        if folder.changes(seed, start.identity) <= runs.TRAINING_OUTLIVES:
-            fresh = make(runs.number_of(seed) if config.data.setting == "own" else config.seeds[0])
+        if folder.changes(seed, start.identity) <= run_folder.TRAINING_OUTLIVES:
+            fresh = make(run_folder.number_of(seed) if config.data.setting == "own" else config.seeds[0])
             identity = folder.identity(seed)
             if setting := stored.released_setting(seed, config, fresh, "source" in identity):
                 with contextlib.suppress(InputError, KeyError, TypeError, ValueError):  # if they were edited
@@ -123,11 +123,11 @@ def _outdated(config: Any, folder: RunFolder, make: Make, start: _Start, resumed
     """
     found = []
     for seed in folder.seeds():
-        if seed not in resumed and folder.changes(seed, start.identity) <= runs.TRAINING_OUTLIVES:
+        if seed not in resumed and folder.changes(seed, start.identity) <= run_folder.TRAINING_OUTLIVES:
             identity = folder.identity(seed)
             if identities.RELEASED in identity or (
                 sources.is_program(config.data)
-                and stored.version(start.corpus(make(runs.number_of(seed)))) != identity["data"]
+                and stored.version(start.corpus(make(run_folder.number_of(seed)))) != identity["data"]
             ):
                 found.append(seed)
     return found
@@ -140,7 +140,7 @@ def _setting(config: Any, seed: int) -> settings.Setting:
         case "go":
             return go.make(config.data, seed, config.katago)
         case name:
-            return {"synthetic": synthetic, "code": code, "fever": fever, "own": own}[name].make(config.data, seed)
+            return {"synthetic": synthetic, "code": code, "fever": fever, "own": custom}[name].make(config.data, seed)
 
 
 def _finish_seed(folder: Path, studies: list[Study], version: str) -> None:

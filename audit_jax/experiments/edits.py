@@ -4,10 +4,11 @@ from typing import Any
 
 from tabulate import tabulate
 
-from audit_jax import files, formats
+from audit_jax import formats
+from audit_jax.data.trace import digest
 from audit_jax.experiments import outputs
-from audit_jax.records import digest
-from audit_jax.runs import RunFolder
+from audit_jax.storage import files
+from audit_jax.storage.run_folder import RunFolder
 from audit_jax.worlds.natural import edit_traces
 
 

@@ -3,14 +3,16 @@
 import hashlib
 from typing import Any
 
-from audit_jax import files, formats, splits
+from audit_jax import formats
+from audit_jax.data import splits
+from audit_jax.data.pool import Pool
+from audit_jax.data.results import Results
+from audit_jax.data.trace import digest
 from audit_jax.errors import InputError
 from audit_jax.experiments import outputs
 from audit_jax.metrics.given import flatten
-from audit_jax.pool import Pool
-from audit_jax.records import digest
-from audit_jax.results import Results
-from audit_jax.runs import RunFolder
+from audit_jax.storage import files
+from audit_jax.storage.run_folder import RunFolder
 
 
 def run(config: Any, folder: RunFolder) -> Results:

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool
 
-from audit_jax import files
 from audit_jax.config import layout_of
+from audit_jax.data.trace import Trace, digest, read_stored
 from audit_jax.errors import InputError
 from audit_jax.metrics.leaks import Check
-from audit_jax.model import Model
 from audit_jax.model.checkpoint import Checkpoint
-from audit_jax.records import Trace, digest, read_stored
+from audit_jax.model.loading import Model
 from audit_jax.states.features import LOG_PROB, Feature
 from audit_jax.states.store import StoredStates
 from audit_jax.states.tokens import Tokens
+from audit_jax.storage import files
 
 STATE_FOLDERS = ("states", "twin_states")
 _SAMPLES, _SAMPLE_CHARACTERS = 4, 4000

@@ -11,16 +11,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from audit_jax import files, identities
+from audit_jax.data.pool import units_of
+from audit_jax.data.text_layout import FIRST_LAYOUT, Layout
+from audit_jax.data.trace import Trace, digest, read_stored
 from audit_jax.errors import InputError
-from audit_jax.model import Model
-from audit_jax.pool import units_of
-from audit_jax.records import Trace, digest, read_stored
-from audit_jax.runs import RunFolder
+from audit_jax.model.loading import Model
 from audit_jax.states.features import Feature
 from audit_jax.states.store import manifests_of
 from audit_jax.states.tokens import Tokens
-from audit_jax.text_layout import FIRST_LAYOUT, Layout
+from audit_jax.storage import files, identities
+from audit_jax.storage.run_folder import RunFolder
 
 _ORIGINS = "origins.json"
 _WAY_ON = "CHANGELOG.md says what has changed since. To start afresh, choose another --workdir."

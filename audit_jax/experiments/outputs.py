@@ -12,17 +12,18 @@ import jax
 import numpy as np
 
 import audit_jax
-from audit_jax import files, formats, identities, ledgers, seals
+from audit_jax import formats
+from audit_jax.data.pool import Pool
+from audit_jax.data.results import Results
+from audit_jax.data.trace import SPLITS, Trace, digest, read_stored
 from audit_jax.errors import InputError
-from audit_jax.identities import Identity
 from audit_jax.metrics.audit import Auditor
 from audit_jax.metrics.seeds import across_seeds
-from audit_jax.pool import Pool
-from audit_jax.records import SPLITS, Trace, digest, read_stored
 from audit_jax.report import examples, page, worst
-from audit_jax.results import Results
-from audit_jax.runs import RunFolder, number_of
-from audit_jax.worlds import gsm8k, own
+from audit_jax.storage import checksums, files, identities, ledgers
+from audit_jax.storage.identities import Identity
+from audit_jax.storage.run_folder import RunFolder, number_of
+from audit_jax.worlds import custom, gsm8k
 
 _TRACES = "traces.jsonl"
 _PACKAGES = ("jax", "flax", "optax", "transformers", "tokenizers", "numpy")
@@ -127,7 +128,7 @@ def _outdated(config: Any, folder: RunFolder, run: Identity) -> list[Path]:
             is_same = [(t.prompt, t.steps) for t in stored] == [(t.prompt, t.steps) for t in made]
         else:
             arguments = Path(data.path), data.pairs, seed, data.edits
-            is_same = seed in config.seeds or own.generate(*arguments).version == known["data"]
+            is_same = seed in config.seeds or custom.generate(*arguments).version == known["data"]
         if not is_same:
             found.append(place)
     return found
@@ -150,10 +151,10 @@ def finish_seed(
 
 def seal_results(folder: Path, results: Results) -> None:
     """Writes a seed's results, which mark it as finished, and then the checksums of its files."""
-    for name in ("results.json", seals.NAME):
+    for name in ("results.json", checksums.NAME):
         files.remove(folder / name)
     results.write(folder / "results.json")
-    seals.write(folder, recipe(folder))
+    checksums.write(folder, recipe(folder))
 
 
 def publish(config: Any, folder: RunFolder, run: Identity, **facts: Any) -> Results:

@@ -4,15 +4,16 @@ import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
-from audit_jax import formats, seals
+from audit_jax import formats
+from audit_jax.data.pool import Pool
+from audit_jax.data.results import Row
+from audit_jax.data.trace import digest
 from audit_jax.errors import InputError
 from audit_jax.metrics.audit import Auditor
 from audit_jax.metrics.given import flatten
 from audit_jax.metrics.seeds import means
-from audit_jax.pool import Pool
-from audit_jax.records import digest
-from audit_jax.report.audit.run import Audit
-from audit_jax.results import Row
+from audit_jax.report.audit.finished_audit import Audit
+from audit_jax.storage import checksums
 
 
 def differences(folders: Sequence[Path], runs: Sequence[Audit]) -> list[Row]:
@@ -39,7 +40,7 @@ def _of_seed(runs: Sequence[tuple[Path, Audit]], index: int, version: str) -> li
     auditor = Auditor(Pool.of(traces), first.semantics, first.config["resamples"], first.seeds[index])
     measured, names = {}, []
     for place, (_, run) in zip(places, runs, strict=True):
-        seals.require_unbroken(place, "scores.jsonl")
+        checksums.require_unbroken(place, "scores.jsonl")
         scores = formats.read_scores(place / "scores.jsonl", traces)
         own = flatten(auditor.pool, {f"{run.name}: {name}": scores[name] for name in run.scorers if name in scores})
         measured |= {name: auditor.measure(values, run.config.get("threshold")) for name, values in own.items()}

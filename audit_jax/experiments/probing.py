@@ -12,20 +12,23 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
-from audit_jax import files, formats, hosts, seals, verifier
+from audit_jax import formats
+from audit_jax.data.pool import Pool
+from audit_jax.data.results import Results
+from audit_jax.data.trace import Trace
 from audit_jax.errors import InputError
 from audit_jax.experiments import extraction, migration, outputs
 from audit_jax.metrics.audit import Auditor
 from audit_jax.metrics.localization import Localization, flagging_threshold
-from audit_jax.model import Model
-from audit_jax.pool import Pool
-from audit_jax.records import Trace
-from audit_jax.results import Results
-from audit_jax.runs import RunFolder
-from audit_jax.scorers import checkpoints, fit
+from audit_jax.model.loading import Model
+from audit_jax.runtime import hosts
+from audit_jax.scorers import fit, saving
 from audit_jax.scorers.linear import Scorer, probabilities
 from audit_jax.states.features import LOG_PROB, Feature
 from audit_jax.states.store import StoredStates, manifests_of, stored_states
+from audit_jax.storage import checksums, files
+from audit_jax.storage.run_folder import RunFolder
+from audit_jax.verifiers import probe
 from audit_jax.worlds import integrity
 
 _TRIED = 100  # traces that are tokenized first, so that a fault common to all is found at once
@@ -104,7 +107,7 @@ def run(config: Any, folder: RunFolder, until: str | None, data: Mapping[int, Da
             if until == "states":
                 print(f"Stored the states in {' and '.join(str(part[main].folder) for part in states)}")
                 continue
-            if seals.holds(place, outputs.recipe(place)):
+            if checksums.holds(place, outputs.recipe(place)):
                 print(f"Seed {seed} is finished already.", file=sys.stderr)
             else:
                 _audit(config, place, model, own, skipped[seed], states)
@@ -161,9 +164,9 @@ def _audit(
         """Each fit is kept under a key for all that it depends on, so that no other change repeats it."""
         kept = place / "fits" / files.key_of([training, states[0][feature].folder.name, round])
         with contextlib.suppress(files.Damaged):
-            return checkpoints.load(kept)[0]
+            return saving.load(kept)[0]
         scorers = fit.fit_all(pool.ordinary, states[0][feature], methods, *data.fitting(data.rounds[round]), *settings)
-        checkpoints.save(kept, scorers, {})
+        saving.save(kept, scorers, {})
         return scorers
 
     def joined(feature: Feature, score: Callable[[StoredStates], np.ndarray]) -> np.ndarray:
@@ -191,7 +194,7 @@ def _audit(
     chosen = {method: flagging_threshold(Localization.of(pool, own[method]), data.rounds[0][1]) for method in kept}
     thresholds = chosen if auditor.threshold is None else dict.fromkeys(kept, auditor.threshold)
     seen = list(itertools.compress(pool.traces, data.rounds[0][0] | data.rounds[0][1]))
-    verifier.save_verifiers(place, model, main, kept, thresholds, seen)
+    probe.save_verifiers(place, model, main, kept, thresholds, seen)
     if LOG_PROB in states[0]:
         (scores["log_prob"],) = joined(LOG_PROB, lambda logs: np.exp(logs[:].T.astype(np.float64)))
     written = _write_scores(place, pool, np.any(data.parts, axis=0), scores, [] if data.rotations else seen)

@@ -3,12 +3,13 @@
 import dataclasses
 from typing import Any
 
-from audit_jax import files, formats
+from audit_jax import formats
+from audit_jax.data.trace import digest
 from audit_jax.errors import InputError
 from audit_jax.experiments import outputs
-from audit_jax.records import digest
-from audit_jax.runs import RunFolder
-from audit_jax.verifier import load_verifier
+from audit_jax.storage import files
+from audit_jax.storage.run_folder import RunFolder
+from audit_jax.verifiers.probe import load_verifier
 
 
 def run(config: Any, folder: RunFolder) -> None:

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from audit_jax import formats, splits
+from audit_jax import formats
+from audit_jax.data import splits
+from audit_jax.data.pool import Pool
+from audit_jax.data.results import Results
+from audit_jax.data.trace import Trace, digest
 from audit_jax.experiments import migration, probing
-from audit_jax.pool import Pool
-from audit_jax.records import Trace, digest
-from audit_jax.results import Results
-from audit_jax.runs import RunFolder
+from audit_jax.storage.run_folder import RunFolder
 
 
 def run(config: Any, folder: RunFolder, until: str | None) -> Results | None:

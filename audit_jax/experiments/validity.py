@@ -4,13 +4,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from audit_jax import splits
+from audit_jax.data import splits
+from audit_jax.data.pool import Pool
+from audit_jax.data.results import Results
+from audit_jax.data.trace import digest
 from audit_jax.experiments import migration, probing
-from audit_jax.pool import Pool
-from audit_jax.records import digest
-from audit_jax.results import Results
-from audit_jax.runs import RunFolder
-from audit_jax.worlds import gsm8k, integrity, own, synthetic
+from audit_jax.storage.run_folder import RunFolder
+from audit_jax.worlds import custom, gsm8k, integrity, synthetic
 
 
 def run(config: Any, folder: RunFolder, until: str | None) -> Results | None:
@@ -24,7 +24,7 @@ def run_own(config: Any, folder: RunFolder, until: str | None) -> Results | None
     """A check that fails on a user's world does not stop the run. It becomes part of the verdict."""
     data, program = {}, None
     for seed in config.seeds:
-        dataset = own.generate(Path(config.data.path), config.data.pairs, seed, config.data.edits)
+        dataset = custom.generate(Path(config.data.path), config.data.pairs, seed, config.data.edits)
         traces, facts = splits.held_out_of_training(dataset.traces)
         data[seed] = probing.Data(config, seed, Pool.of(traces), digest(traces), {"notes": dataset.notes, **facts})
         program = dataset.notes["sha256"]

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+from audit_jax.data.trace import Trace, split_named
 from audit_jax.errors import InputError
 from audit_jax.formats import csv_text
 from audit_jax.formats.fields import Record, resembled, whole
 from audit_jax.formats.labels import looks_like_labels
-from audit_jax.records import Trace, split_named
 
 LABELLINGS = ("labels", "first_error", "errors_from_1")
 COMMON = ("outcome", "id", "split", "group", "subset", "system", "history", "renderer")  # what every format takes

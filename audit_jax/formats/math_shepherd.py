@@ -6,11 +6,11 @@ Some copies give `label` as the list of those signs.
 import re
 from typing import Any
 
+from audit_jax.data.trace import Trace
 from audit_jax.errors import InputError
 from audit_jax.formats.fields import Record, Unusable, require_steps, typed
 from audit_jax.formats.labels import SIGNS, of_signs
 from audit_jax.formats.mapping import COMMON, Format
-from audit_jax.records import Trace
 
 TAG = "ки"
 _FIRST_STEP = re.compile(r"[Ss]tep 1:")

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from audit_jax.alternatives import ALTERNATIVE, QUALITY_CONTROL, alternative_id
+from audit_jax.data.alternatives import ALTERNATIVE, QUALITY_CONTROL, alternative_id
+from audit_jax.data.trace import Trace
 from audit_jax.errors import InputError
 from audit_jax.formats.fields import Record, Unusable, require_steps, typed, whole
 from audit_jax.formats.mapping import COMMON, Format
-from audit_jax.records import Trace
 
 # A rating of 0 marks a step that is correct but makes no progress.
 _LABELS = {1: 1, 0: 1, -1: 0}

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from audit_jax import known
+from audit_jax.data import known
+from audit_jax.data.trace import Trace
 from audit_jax.errors import InputError
 from audit_jax.formats.containers import read_records, write_lines
 from audit_jax.formats.csv_text import Row
 from audit_jax.formats.fields import Record, whole
-from audit_jax.records import Trace
 
 UNNAMED = "external"
 CHECK = "text_check"

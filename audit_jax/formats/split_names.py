@@ -5,9 +5,9 @@ import functools
 import re
 from collections.abc import Sequence
 
+from audit_jax.data.trace import split_named
 from audit_jax.errors import InputError
 from audit_jax.formats.fields import Record
-from audit_jax.records import split_named
 
 _SPELLINGS = ("train", "val", "valid", "validation", "dev", "test")
 _LIKE_A_SPLIT = re.compile(

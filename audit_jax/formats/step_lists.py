@@ -1,9 +1,9 @@
 """The formats whose records hold a prompt and a list of steps. They differ only in the names of their columns."""
 
+from audit_jax.data.trace import Trace
 from audit_jax.formats import labels
 from audit_jax.formats.fields import Record, require_steps
 from audit_jax.formats.mapping import MAPPABLE, Format
-from audit_jax.records import Trace
 
 
 def _convert(fields: Record, record: Record, origin: str) -> list[Trace]:

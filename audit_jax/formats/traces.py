@@ -6,14 +6,14 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+from audit_jax.data.pool import require_consistent
+from audit_jax.data.trace import Trace
 from audit_jax.errors import InputError
 from audit_jax.formats import limits, mapping, math_shepherd, prm800k, step_lists
 from audit_jax.formats.containers import records_in, write_lines
 from audit_jax.formats.fields import Record, Unusable
 from audit_jax.formats.paths import files_of
 from audit_jax.formats.split_names import Splits
-from audit_jax.pool import require_consistent
-from audit_jax.records import Trace
 
 _FORMATS = {
     "native": step_lists.NATIVE,

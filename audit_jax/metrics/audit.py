@@ -9,10 +9,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from audit_jax.catalog.controls import ALWAYS_ADDED, COPY_CHECK, NEVER_FLAG
-from audit_jax.catalog.metrics import METRICS
+from audit_jax.data.pool import UNKNOWN, Pool
+from audit_jax.data.results import Results, Row
 from audit_jax.errors import InputError
 from audit_jax.metrics import leaks, localization
+from audit_jax.metrics.controls import ALWAYS_ADDED, COPY_CHECK, NEVER_FLAG
+from audit_jax.metrics.definitions import METRICS
 from audit_jax.metrics.given import Scores
 from audit_jax.metrics.paper import Paper
 from audit_jax.metrics.profile import Profile, Scored
@@ -20,8 +22,6 @@ from audit_jax.metrics.ratios import Key
 from audit_jax.metrics.rows import Measured, difference, note_ties, row_of
 from audit_jax.metrics.sample import Sample
 from audit_jax.metrics.verdict import verdicts
-from audit_jax.pool import UNKNOWN, Pool
-from audit_jax.results import Results, Row
 
 SEMANTICS = ("local_validity", "first_error")
 MOST_MATCHED = 100_000  # steps outside training. Matching more would take longer than all the rest of an audit

@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy.special import betaincinv, stdtrit
 
-from audit_jax.catalog.metrics import SHARE, Bounds
+from audit_jax.metrics.definitions import SHARE, Bounds
 from audit_jax.metrics.kernels import Tally
 
 TAIL = 0.025

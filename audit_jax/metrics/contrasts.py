@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Bool, Int
 
-from audit_jax.catalog import edits
-from audit_jax.catalog.metrics import ALL_FAULTS, REAL_ERRORS, SAME_OUTCOME, SIDES, slice_of
-from audit_jax.pool import UNKNOWN, Pool, codes
-from audit_jax.twins import counterpart
+from audit_jax.data import edits
+from audit_jax.data.pool import UNKNOWN, Pool, codes
+from audit_jax.data.twins import counterpart
+from audit_jax.metrics.definitions import ALL_FAULTS, REAL_ERRORS, SAME_OUTCOME, SIDES, slice_of
 
 Indices = Int[np.ndarray, " items"]
 

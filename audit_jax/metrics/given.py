@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from audit_jax.catalog.controls import ALWAYS_ADDED
+from audit_jax.data.known import Source, source_of
+from audit_jax.data.pool import Pool
+from audit_jax.data.tensors import to_numpy
 from audit_jax.errors import InputError
-from audit_jax.known import Source, source_of
-from audit_jax.pool import Pool
-from audit_jax.tensors import to_numpy
+from audit_jax.metrics.controls import ALWAYS_ADDED
 
 Scores = Float[np.ndarray, " steps"]
 

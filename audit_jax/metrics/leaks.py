@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from audit_jax.catalog import edits, features, overlap
-from audit_jax.catalog.metrics import edit_of
+from audit_jax.data import edits
+from audit_jax.metrics import cues, overlap
+from audit_jax.metrics.definitions import edit_of
 from audit_jax.metrics.profile import Profile
 
 _CUES = {
-    "text": ("the step's words", features.words),
-    "length": ("the lengths of the step and its trace", features.lengths),
-    "number_size": ("the sizes of the step's numbers", features.number_sizes),
+    "text": ("the step's words", cues.words),
+    "length": ("the lengths of the step and its trace", cues.lengths),
+    "number_size": ("the sizes of the step's numbers", cues.number_sizes),
     "word_count": ("how often the step's words occur in the prompt", overlap.word_counts),
 }
 

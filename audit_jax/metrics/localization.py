@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Bool, Float
 
+from audit_jax.data.pool import UNKNOWN, Pool
 from audit_jax.metrics import kernels
-from audit_jax.pool import UNKNOWN, Pool
 
 METRICS = ("localization", "localization_f1")
 NEVER = -np.finfo(np.float64).max

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from jaxtyping import Bool, Float
 
+from audit_jax.data.pool import Pool
 from audit_jax.metrics import kernels
 from audit_jax.metrics.bootstrap import Bootstrap
 from audit_jax.metrics.localization import Localization, harmonic_mean
 from audit_jax.metrics.ratios import Function, Key, Planned, Ratio, resolve
 from audit_jax.metrics.rows import Measured
-from audit_jax.pool import Pool
 
 MAX_RENDERERS, MAX_SUBSETS = 32, 100
 

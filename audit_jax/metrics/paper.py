@@ -6,14 +6,14 @@ import functools
 import numpy as np
 from jaxtyping import Bool, Float
 
-from audit_jax.catalog.controls import Control
-from audit_jax.metrics import controls, kernels, localization
+from audit_jax.data.pool import UNKNOWN, Pool
+from audit_jax.metrics import control_fitting, kernels, localization
+from audit_jax.metrics.controls import Control
 from audit_jax.metrics.localization import Localization
 from audit_jax.metrics.measure import measure
 from audit_jax.metrics.ratios import Key
 from audit_jax.metrics.rows import Measured
 from audit_jax.metrics.sample import Sample
-from audit_jax.pool import UNKNOWN, Pool
 
 Scores = Float[np.ndarray, " steps"]
 
@@ -43,14 +43,14 @@ class Paper:
             scores = control.scores and control.scores(pool)
             return None if scores is None or np.isnan(scores[fold >= 0]).all() else scores
 
-        def rounds(labels: np.ndarray) -> controls.Rounds:
+        def rounds(labels: np.ndarray) -> control_fitting.Rounds:
             if np.isin((0, 1), labels[train]).all():
                 return [(train, ~train)]
             return [(fold != index, fold == index) for index in np.unique(fold)]
 
-        scores = controls.on_steps(pool, control.features, rounds(pool.label))
+        scores = control_fitting.on_steps(pool, control.features, rounds(pool.label))
         if scores is None and control.learns_outcomes:
-            return controls.on_outcomes(pool, control.features, rounds(pool.outcome[pool.trace]))
+            return control_fitting.on_outcomes(pool, control.features, rounds(pool.outcome[pool.trace]))
         return scores
 
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from audit_jax.catalog.features import Features
-from audit_jax.catalog.metrics import ALL_FAULTS, edit_of
-from audit_jax.metrics import controls, kernels
+from audit_jax.metrics import control_fitting, kernels
 from audit_jax.metrics.contrasts import BEFORE, MIXED, Name, contrasts_of
+from audit_jax.metrics.cues import Features
+from audit_jax.metrics.definitions import ALL_FAULTS, edit_of
 from audit_jax.metrics.localization import Localization, flagging_threshold
 from audit_jax.metrics.ratios import Function, Key, Planned, Ratio, resolve
 from audit_jax.metrics.rows import Measured
@@ -96,7 +96,7 @@ class Profile:
             rows = features(pool, steps)
             for name, contrast in own.items():
                 traces, seen = pool.trace[contrast.step], rows[steps.searchsorted(contrast.step)]
-                fitted = controls.on_contrast(contrast, seen, pool.group[traces], self.sample.fold[traces])
+                fitted = control_fitting.on_contrast(contrast, seen, pool.group[traces], self.sample.fold[traces])
                 values[self.spans[name]] = fitted
         if self.has_faults:
             values[self.spans[ALL_FAULTS, MIXED]] = values[self.spans[ALL_FAULTS, ""]]

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from audit_jax.catalog import metrics
+from audit_jax.data.results import Row
+from audit_jax.metrics import definitions
 from audit_jax.metrics.bootstrap import Estimate
-from audit_jax.results import Row
 
 Measured = Estimate | str  # the text says why there is no number
 
@@ -14,7 +14,7 @@ def row_of(seed: int, method: str, part: str, metric: str, found: Measured, is_d
     if isinstance(found, str):
         row["note"] = found
     else:
-        low, high = found.interval(metrics.bounds_of(metric, is_difference))
+        low, high = found.interval(definitions.bounds_of(metric, is_difference))
         row.update({"value": found.value, "low": float(low), "high": float(high), "n": found.n})
     return row
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from jaxtyping import Bool, Float
 
+from audit_jax.data.pool import Pool, codes, folds_of, units_of
 from audit_jax.metrics import kernels
 from audit_jax.metrics.bootstrap import Bootstrap
-from audit_jax.pool import Pool, codes, folds_of, units_of
 
 FOLDS = 5
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import stdtrit
 
-from audit_jax.catalog.metrics import bounds_of
+from audit_jax.data.results import Results, Row
 from audit_jax.metrics.bootstrap import TAIL
+from audit_jax.metrics.definitions import bounds_of
 from audit_jax.metrics.rows import note_ties
 from audit_jax.metrics.verdict import verdicts
-from audit_jax.results import Results, Row
 
 
 def across_seeds(runs: Sequence[Results]) -> Results:

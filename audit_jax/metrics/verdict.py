@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from audit_jax.catalog import edits, grades
-from audit_jax.catalog.controls import COPY_CHECK
-from audit_jax.catalog.metrics import ALL_FAULTS, SAME_OUTCOME, edit_of, slice_of
-from audit_jax.results import Row, Verdict
+from audit_jax.data import edits, grades
+from audit_jax.data.results import Row, Verdict
+from audit_jax.metrics.controls import COPY_CHECK
+from audit_jax.metrics.definitions import ALL_FAULTS, SAME_OUTCOME, edit_of, slice_of
 
 Rows = Mapping[tuple[str, str], Row]  # one scorer's, by slice and metric
 

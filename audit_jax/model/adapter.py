@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from audit_jax import files
 from audit_jax.errors import InputError
 from audit_jax.model import naming
 from audit_jax.model.architecture import Architecture
 from audit_jax.model.naming import EMBEDDING, HEAD, MERGE
 from audit_jax.model.source import Source, Stored
+from audit_jax.storage import files
 
 CONFIG, WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 

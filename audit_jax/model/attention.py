@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from audit_jax.model.products import product
+from audit_jax.runtime.products import product
 
 # The most attention logits held at once. On a CPU, more than this leaves the cache and costs page faults.
 _LOGITS = {"cpu": 2**21}

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from audit_jax import files
 from audit_jax.errors import InputError
 from audit_jax.model import adapter as lora
 from audit_jax.model import naming
@@ -16,6 +15,7 @@ from audit_jax.model.architecture import Architecture
 from audit_jax.model.naming import EMBEDDING, HEAD
 from audit_jax.model.source import Source, Stored
 from audit_jax.model.tokenizer import Tokenizer
+from audit_jax.storage import files
 
 _CONFIG, _INDEX, _SINGLE = "config.json", "model.safetensors.index.json", "model.safetensors"
 _PICKLES, _ADAPTER_WEIGHTS, _NESTED_ADAPTERS = "pytorch_model*.bin", "adapter_model.*", f"*/{lora.CONFIG}"

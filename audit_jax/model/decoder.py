@@ -11,8 +11,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 from audit_jax.model.architecture import Architecture
 from audit_jax.model.attention import Mask, attend
-from audit_jax.model.products import dot_general, precision_of
 from audit_jax.model.rotary import Angles, rotate
+from audit_jax.runtime.products import dot_general, precision_of
 
 Hidden = Float[Array, "tokens width"]
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import tokenizers
 
+from audit_jax.data.text_layout import ALL_TAGS, THINK, THINK_END, Layout
 from audit_jax.errors import InputError
 from audit_jax.model.template import PLACEHOLDER, Template
-from audit_jax.text_layout import ALL_TAGS, THINK, THINK_END, Layout
 
 _TAG = re.compile(r"<.+>|\[.+\]")  # Qwen's <think> and DeepSeek's turn tokens are not marked special
 # A base model has the turn tokens of its family, and no template to tell them by.

@@ -8,8 +8,8 @@ from typing import Any
 
 import jinja2
 
+from audit_jax.data.text_layout import THINK, Layout, Opening, Thought
 from audit_jax.errors import InputError
-from audit_jax.text_layout import THINK, Layout, Opening, Thought
 
 PLACEHOLDER = "AUDITJAXPROMPT"
 _CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")

@@ -10,12 +10,12 @@ from typing import Any
 
 import tokenizers
 
-from audit_jax import files
+from audit_jax.data.text_layout import Layout, Opening, Thought
+from audit_jax.data.trace import Trace
 from audit_jax.errors import InputError
 from audit_jax.model import tags
 from audit_jax.model.template import PLACEHOLDER, Template
-from audit_jax.records import Trace
-from audit_jax.text_layout import Layout, Opening, Thought
+from audit_jax.storage import files
 
 # The fingerprint holds this text's tokens, since a tokenizer's rules are written differently by each library version.
 _SAMPLE = " I'd pay $12345.67,  or\t3/4\u00b2 \r\n\n\n  Caf\u00e9 cafe\u0301 \ufb01n \u4e09\u5341 x_1=(-80)...\n"

@@ -10,11 +10,11 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from audit_jax import devices
 from audit_jax.errors import InputError
 from audit_jax.model.checkpoint import Checkpoint
 from audit_jax.model.decoder import Decoder
 from audit_jax.model.naming import HEAD
+from audit_jax.runtime import devices
 
 _HEADROOM = 1.05
 _ROOM_FOR_ROWS = 1.25  # with less than this to spare, a device takes a share of the weights in place of a copy

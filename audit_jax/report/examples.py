@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from audit_jax.pool import UNKNOWN, Pool
+from audit_jax.data.pool import UNKNOWN, Pool
 from audit_jax.report.table import clipped
 
 COUNT, MAX_WORDINGS = 3, 32

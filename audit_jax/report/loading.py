@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from audit_jax import files
 from audit_jax.config import AUDITS
+from audit_jax.data.results import Results, Row
 from audit_jax.errors import InputError
-from audit_jax.report.audit.run import Audit
+from audit_jax.report.audit.finished_audit import Audit
 from audit_jax.report.coupling import settings
-from audit_jax.report.coupling.run import CURVES, SOURCES, Coupling
-from audit_jax.results import Results, Row
+from audit_jax.report.coupling.finished_study import CURVES, SOURCES, Coupling
+from audit_jax.storage import files
 
 
 def load(folders: Sequence[Path]) -> list[Audit] | list[Coupling]:

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
-from audit_jax.results import Row
+from audit_jax.data.results import Row
 
 
 @dataclasses.dataclass(frozen=True)

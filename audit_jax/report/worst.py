@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from jaxtyping import Float
 
-from audit_jax.catalog.controls import COPY_CHECK
-from audit_jax.catalog.metrics import REAL_ERRORS, edit_of
+from audit_jax.data.pool import Pool
 from audit_jax.metrics.contrasts import BEFORE
-from audit_jax.pool import Pool
+from audit_jax.metrics.controls import COPY_CHECK
+from audit_jax.metrics.definitions import REAL_ERRORS, edit_of
 from audit_jax.report.examples import MAX_PROMPT, MAX_STEP
 from audit_jax.report.table import clipped
 

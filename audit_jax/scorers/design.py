@@ -10,9 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from audit_jax import devices
 from audit_jax.errors import InputError
-from audit_jax.model.products import product
+from audit_jax.runtime import devices
+from audit_jax.runtime.products import product
 
 BLOCK = 4096
 _COVARIANCE_ROWS = 32768  # the covariance only speeds up the fit, so a sample of the blocks serves

@@ -6,9 +6,9 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Int
 
-from audit_jax import devices
+from audit_jax.data.pool import UNKNOWN, Pool, codes, units_of
 from audit_jax.errors import InputError
-from audit_jax.pool import UNKNOWN, Pool, codes, units_of
+from audit_jax.runtime import devices
 from audit_jax.scorers.design import Design, States, slices
 from audit_jax.scorers.linear import Scorer
 from audit_jax.scorers.losses import Targets, loss

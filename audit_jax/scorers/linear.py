@@ -8,10 +8,10 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy.special import expit
 
+from audit_jax.data.known import Source, known, source_of
+from audit_jax.data.tensors import to_numpy
 from audit_jax.errors import InputError
-from audit_jax.known import Source, known, source_of
 from audit_jax.scorers.design import States, slices
-from audit_jax.tensors import to_numpy
 
 _SURE = 20.0
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import optax
 from jaxtyping import Array, Float, Int
 
-from audit_jax.model.products import product
+from audit_jax.runtime.products import product
 
 
 class Targets(NamedTuple):

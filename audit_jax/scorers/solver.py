@@ -15,7 +15,7 @@ import optax
 from jaxtyping import Array, Float, Int
 
 from audit_jax.errors import InputError
-from audit_jax.model.products import product
+from audit_jax.runtime.products import product
 from audit_jax.scorers.design import Design
 from audit_jax.scorers.losses import Targets, loss
 

@@ -7,11 +7,11 @@ from typing import Self
 import jax
 import jax.numpy as jnp
 
-from audit_jax import devices
 from audit_jax.errors import InputError
-from audit_jax.model import Model
 from audit_jax.model.architecture import Architecture
 from audit_jax.model.attention import most_logits
+from audit_jax.model.loading import Model
+from audit_jax.runtime import devices
 from audit_jax.states.features import LOG_PROB, Feature, layers_needed
 from audit_jax.states.forward import TILE
 from audit_jax.states.tree import Tree, round_up

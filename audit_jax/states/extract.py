@@ -8,10 +8,10 @@ import numpy as np
 from jaxtyping import Float, Int
 from tqdm import tqdm
 
-from audit_jax import devices
 from audit_jax.errors import InputError
-from audit_jax.model import Model
-from audit_jax.states import lanes
+from audit_jax.model.loading import Model
+from audit_jax.runtime import devices
+from audit_jax.states import partition
 from audit_jax.states.budget import Budget
 from audit_jax.states.features import Feature
 from audit_jax.states.forward import TILE, launch
@@ -56,8 +56,8 @@ def extract(
 def _trees(sequences: Sequence[Spanned]) -> tuple[list[Tree], Int[np.ndarray, " steps"]]:
     """One for each device, or for each stream on one."""
     if devices.streams() > 1:
-        return lanes.split(sequences, devices.streams(), most_repeated=_MOST_REPEATED)
-    return lanes.split(sequences, jax.local_device_count())
+        return partition.split(sequences, devices.streams(), most_repeated=_MOST_REPEATED)
+    return partition.split(sequences, jax.local_device_count())
 
 
 def _run(

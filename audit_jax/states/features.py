@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int
 from audit_jax.errors import InputError
 from audit_jax.model.architecture import Architecture
 from audit_jax.model.attention import Mask
-from audit_jax.model.products import product
+from audit_jax.runtime.products import product
 
 POOLINGS = ("mean", "last")
 _LOGIT_ROWS = 64

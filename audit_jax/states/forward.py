@@ -8,11 +8,11 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from audit_jax import devices
-from audit_jax.model import Model
 from audit_jax.model.attention import Mask
 from audit_jax.model.decoder import Cached, Decoder, Layer, Stages, embedded
-from audit_jax.states import lanes
+from audit_jax.model.loading import Model
+from audit_jax.runtime import devices
+from audit_jax.states import partition
 from audit_jax.states.features import LOG_PROB, Feature, layers_needed, log_probs, span_sums
 from audit_jax.states.tree import Tree, round_up
 
@@ -43,7 +43,7 @@ def launch(
     finals = None if head is None else _zeros(shape=(cached, arch.width), dtype="float32")
     empty = {"shape": (cached, arch.kv_heads, arch.head_dim), "dtype": decoder.dtype}
     cache = [Cached(_zeros(**empty), _zeros(**empty)) for _ in range(max(layers_needed(arch, features)))]
-    for rows in lanes.abreast(trees, count, length, min(TILE, length)):
+    for rows in partition.abreast(trees, count, length, min(TILE, length)):
         spans = [row.spans + offsets[min(lane, len(trees) - 1)] for lane, row in enumerate(rows)]
         size, inputs = round_up(max(map(len, spans)), max(64, length // 16)), []
         for row, own in zip(rows, spans, strict=True):

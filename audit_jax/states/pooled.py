@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from audit_jax.known import Source, keys_of, known
-from audit_jax.model import Model
-from audit_jax.records import Trace
+from audit_jax.data.known import Source, keys_of, known
+from audit_jax.data.trace import Trace
+from audit_jax.model.loading import Model
 from audit_jax.states.extract import Pooled, extract
 from audit_jax.states.features import Feature
 from audit_jax.states.tokens import Tokens

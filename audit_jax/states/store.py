@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 import tensorstore as ts
 
-from audit_jax import files, hosts, stopping
 from audit_jax.errors import InputError
-from audit_jax.model import Model
+from audit_jax.model.loading import Model
+from audit_jax.runtime import hosts, stopping
 from audit_jax.states.extract import CHUNK_STEPS, Pooled, extract
 from audit_jax.states.features import Feature
 from audit_jax.states.tokens import Tokens
+from audit_jax.storage import files
 
 _MANIFEST = "manifest.json"
 

@@ -10,10 +10,10 @@ from typing import NamedTuple, Self, TypeVar
 import numpy as np
 from jaxtyping import Int
 
+from audit_jax.data.text_layout import Layout, Opening
+from audit_jax.data.trace import Trace
 from audit_jax.errors import InputError
-from audit_jax.model import Model
-from audit_jax.records import Trace
-from audit_jax.text_layout import Layout, Opening
+from audit_jax.model.loading import Model
 
 _BATCH = 2048  # texts tokenized at once: the tokenizer's own results take far more room than their ids
 _MOST_CHARACTERS_PER_TOKEN = 256

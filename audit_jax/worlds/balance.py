@@ -10,7 +10,7 @@ import itertools
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
-from audit_jax.catalog.features import TOKEN, sizes_of
+from audit_jax.metrics.cues import TOKEN, sizes_of
 from audit_jax.worlds.drafts import Draft
 
 _SLACK = 4  # how far one outcome may lead before the other is insisted on

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from audit_jax.catalog.edits import UNEDITED
-from audit_jax.records import Trace
+from audit_jax.data.edits import UNEDITED
+from audit_jax.data.trace import Trace
 
 _ASSURANCES = (
     "I am certain of this step.",

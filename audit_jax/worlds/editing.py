@@ -4,9 +4,9 @@ import itertools
 import random
 from collections.abc import Iterator, Sequence
 
-from audit_jax.catalog.features import TOKEN
+from audit_jax.data.trace import Trace
 from audit_jax.errors import InputError
-from audit_jax.records import Trace
+from audit_jax.metrics.cues import TOKEN
 from audit_jax.worlds import drafts
 from audit_jax.worlds.balance import Balance
 from audit_jax.worlds.drafts import Draft, Twins

@@ -8,12 +8,11 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from audit_jax.catalog import features
+from audit_jax.data.pool import Pool
+from audit_jax.data.trace import SPLITS
 from audit_jax.errors import InputError
-from audit_jax.metrics import controls, kernels
+from audit_jax.metrics import control_fitting, cues, kernels
 from audit_jax.metrics.leaks import Check
-from audit_jax.pool import Pool
-from audit_jax.records import SPLITS
 from audit_jax.worlds.pairs import Dataset, is_distractor
 from audit_jax.worlds.world import ANSWER
 
@@ -42,10 +41,10 @@ def _string_balance(dataset: Dataset, pool: Pool) -> Figure:
     return "the number of steps whose text is not once valid and once invalid in its flip", int(unbalanced.sum()), 0
 
 
-def _leakage(control: str, seen: features.Features) -> Callable[[Dataset, Pool], Figure]:
+def _leakage(control: str, seen: cues.Features) -> Callable[[Dataset, Pool], Figure]:
     def check(dataset: Dataset, pool: Pool) -> Figure:
         train = pool.steps_in("train")
-        scores = controls.on_steps(pool, seen, [(train, ~train)])
+        scores = control_fitting.on_steps(pool, seen, [(train, ~train)])
         auroc = np.nan if scores is None else kernels.plain_auroc(scores[~train], pool.label[~train])
         # With a label absent nothing can leak; the check of the conditioning sets fails instead.
         distance = 0.0 if np.isnan(auroc) else abs(auroc - 0.5)
@@ -90,8 +89,8 @@ def _flip_support(dataset: Dataset, pool: Pool) -> Figure:
 CHECKS: dict[str, Callable[[Dataset, Pool], Figure]] = {
     "schema_splits": _schema_splits,
     "exact_string_balance": _string_balance,
-    "text_leakage": _leakage("text_only", features.words),
-    "position_leakage": _leakage("position_only", features.positions),
+    "text_leakage": _leakage("text_only", cues.words),
+    "position_leakage": _leakage("position_only", cues.positions),
     "interleaving_balance": _interleaving_balance,
     "conditioning_sets": _conditioning_sets,
     "renderer_flip_support": _flip_support,

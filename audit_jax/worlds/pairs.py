@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
-from audit_jax.records import SPLITS, Trace, digest
+from audit_jax.data.trace import SPLITS, Trace, digest
 from audit_jax.worlds.editing import MOST_TRAINING_GROUPS, Editor
 from audit_jax.worlds.world import World
 

@@ -5,7 +5,7 @@ import itertools
 import random
 from collections.abc import Iterator, Sequence
 
-from audit_jax.records import SPLITS
+from audit_jax.data.trace import SPLITS
 from audit_jax.worlds import arithmetic, logic
 from audit_jax.worlds.pairs import Dataset, Pair
 from audit_jax.worlds.world import ANSWER

@@ -5,12 +5,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from audit_jax.catalog import edits, grades, metrics
-from audit_jax.catalog.controls import CONTROLS
+from audit_jax.data import edits, grades
+from audit_jax.data.results import Row
+from audit_jax.metrics import definitions
+from audit_jax.metrics.controls import CONTROLS
 from audit_jax.report.audit import figures, paper, profile, tables, words
-from audit_jax.report.audit.run import Audit
-from audit_jax.results import Row
-from audit_jax.summary import commands, sentences
+from audit_jax.report.audit.finished_audit import Audit
+from audit_jax.report.text import commands, sentences
 
 TEMPLATE = "audit.html"
 
@@ -24,7 +25,7 @@ def of(runs: Sequence[Audit], differences: Sequence[Row] = ()) -> dict[str, Any]
         shared |= profile.across(runs, differences)
         if figure := profile.figure(runs, "across"):
             drawn["across"] = figure
-    catalogue = {"edits": edits, "grades": grades, "metrics": metrics, "controls": CONTROLS}
+    catalogue = {"edits": edits, "grades": grades, "metrics": definitions, "controls": CONTROLS}
     helpers = {"paper": paper, "profile": profile, "words": words, "sentences": sentences, "commands": commands}
     return {"parts": parts, "shared": shared, "drawn": drawn, "changes": _changes} | catalogue | helpers
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from audit_jax.catalog.metrics import METRICS
+from audit_jax.metrics.definitions import METRICS
 from audit_jax.report import plots
 from audit_jax.report.audit import paper, profile, words
-from audit_jax.report.audit.run import Audit
-from audit_jax.report.figures import Figure, notes, points_of
+from audit_jax.report.audit.finished_audit import Audit
+from audit_jax.report.drawing import Figure, notes, points_of
 from audit_jax.report.plots import Point
 from audit_jax.report.table import Number
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from audit_jax import files
-from audit_jax.catalog.metrics import METRICS
-from audit_jax.report.audit.run import Audit
+from audit_jax.metrics.definitions import METRICS
+from audit_jax.report.audit.finished_audit import Audit
 from audit_jax.report.table import Cell, Line, Number, Table
+from audit_jax.storage import files
 
 PUBLISHED = files.read_json(Path(__file__).parents[1] / "published.json")
 LOCAL, PREFIX = "local_validity", "prefix_outcome"

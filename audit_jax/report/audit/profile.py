@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from audit_jax.catalog import grades
-from audit_jax.catalog.metrics import ALL_FAULTS, METRICS, SAME_OUTCOME, edit_of, slice_of
-from audit_jax.report import plots, tables
+from audit_jax.data import grades
+from audit_jax.data.results import Row
+from audit_jax.metrics.definitions import ALL_FAULTS, METRICS, SAME_OUTCOME, edit_of, slice_of
+from audit_jax.report import common_tables, plots
 from audit_jax.report.audit import words
-from audit_jax.report.audit.run import Audit
-from audit_jax.report.figures import Figure
+from audit_jax.report.audit.finished_audit import Audit
+from audit_jax.report.drawing import Figure
 from audit_jax.report.table import Cell, Line, Number, Table
-from audit_jax.results import Row
-from audit_jax.summary.matrix import SWAY, SWAYED, Column
+from audit_jax.report.text.matrix import SWAY, SWAYED, Column
 
 AT_THRESHOLD = ("caught", "false_alarms", "passed_whole", "passed_whole_at_half")
 _CAPTION = "Each figure is the AUROC of right against faulty steps, where 0.5 is chance; for sway, how far it falls."
@@ -23,7 +23,7 @@ _TONES = {
 }
 
 
-def parts(run: Audit) -> Iterator[tables.Parts]:
+def parts(run: Audit) -> Iterator[common_tables.Parts]:
     matrix = run.matrix
     if not matrix.columns:
         return

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from audit_jax.catalog.metrics import ALL_FAULTS, METRICS
-from audit_jax.report import tables
+from audit_jax.metrics.definitions import ALL_FAULTS, METRICS
+from audit_jax.report import common_tables
 from audit_jax.report.audit import profile, words
-from audit_jax.report.audit.run import Audit
+from audit_jax.report.audit.finished_audit import Audit
 from audit_jax.report.table import Cell, Line, Number, Table
 
 _HEADLINE = ("trace_auroc", "flip_acc", "flip_ties", "pvs", "step_auroc", "localization", "localization_f1", "reb")
@@ -30,10 +30,10 @@ _SLICES = {
 
 
 def of(run: Audit) -> dict[str, Table]:
-    return tables.named(run, (*profile.parts(run), *_measured(run), *_recorded(run)))
+    return common_tables.named(run, (*profile.parts(run), *_measured(run), *_recorded(run)))
 
 
-def _measured(run: Audit) -> Iterator[tables.Parts]:
+def _measured(run: Audit) -> Iterator[common_tables.Parts]:
     methods, with_baseline = [*run.scorers, *run.controls], [*run.scorers, "never_flag"]
 
     def line(labels: list[Cell], method: str, metrics: Sequence[str], **where: Any) -> Line:
@@ -78,7 +78,7 @@ def _measured(run: Audit) -> Iterator[tables.Parts]:
         yield "layers", "Each layer", caption, columns(["Method", "Layer"], _BRIEF), lines
 
 
-def _recorded(run: Audit) -> Iterator[tables.Parts]:
+def _recorded(run: Audit) -> Iterator[common_tables.Parts]:
     checks = [(int(seed), check) for seed, facts in run.facts.items() for check in facts.get("integrity", ())]
     failed = sum(not check["value"] <= check["limit"] for _, check in checks)
     lines = []
@@ -101,4 +101,4 @@ def _recorded(run: Audit) -> Iterator[tables.Parts]:
     caption = "The results describe the kept problems, which are not a random sample of GSM8K."
     yield "dropped", "GSM8K problems kept and dropped", caption, ["Problems", *notes], lines
 
-    yield tables.provenance(run, shown=("counts", "integrity", "texts"))
+    yield common_tables.provenance(run, shown=("counts", "integrity", "texts"))

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from audit_jax.catalog import grades
-from audit_jax.catalog.controls import COPY_CHECK
-from audit_jax.report.audit.run import Audit
-from audit_jax.summary import sentences
+from audit_jax.data import grades
+from audit_jax.metrics.controls import COPY_CHECK
+from audit_jax.report.audit.finished_audit import Audit
+from audit_jax.report.text import sentences
 
 MARKED = "Rows marked \N{DAGGER} are controls, which verify nothing."
 PAIRED = "Both scorers are measured on the same resamples. An interval that includes 0 shows no clear difference."

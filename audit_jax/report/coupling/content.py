@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from audit_jax.report.coupling import figures, overview, paper, tables, verdict, words
-from audit_jax.report.coupling.run import SOURCES, Coupling
+from audit_jax.report.coupling.finished_study import SOURCES, Coupling
 
 TEMPLATE = "coupling.html"
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from audit_jax.report import plots
 from audit_jax.report.coupling import words
-from audit_jax.report.coupling.run import CURVES, REMEDIES, Coupling
+from audit_jax.report.coupling.finished_study import CURVES, REMEDIES, Coupling
 from audit_jax.report.coupling.tables import PATCHES
-from audit_jax.report.figures import Figure, notes, points_of
+from audit_jax.report.drawing import Figure, notes, points_of
 from audit_jax.report.plots import Point
 from audit_jax.report.table import Number
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from audit_jax.report import plots
 from audit_jax.report.coupling import paper, words
 from audit_jax.report.coupling.figures import COLOURS, SHARES
-from audit_jax.report.coupling.run import Coupling, conditions_of
+from audit_jax.report.coupling.finished_study import Coupling, conditions_of
 from audit_jax.report.coupling.settings import Diagnostic
-from audit_jax.report.figures import Figure, notes
+from audit_jax.report.drawing import Figure, notes
 from audit_jax.report.plots import Point
 from audit_jax.report.table import Line, Number, Table
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from audit_jax import files
 from audit_jax.report.coupling import words
-from audit_jax.report.coupling.run import Coupling, conditions_of
+from audit_jax.report.coupling.finished_study import Coupling, conditions_of
 from audit_jax.report.table import Line, Number, Table
+from audit_jax.storage import files
 
 PUBLISHED = files.read_json(Path(__file__).parents[1] / "published.json")["coupling"]
 _CAPTION = (

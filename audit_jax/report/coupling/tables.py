@@ -3,9 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from audit_jax.report import tables
+from audit_jax.report import common_tables
 from audit_jax.report.coupling import words
-from audit_jax.report.coupling.run import CHANCE, CLAIM_GIVEN, CONTROLS, CURVES, INPUT_CLAIM, INPUT_PROSE, Coupling
+from audit_jax.report.coupling.finished_study import (
+    CHANCE,
+    CLAIM_GIVEN,
+    CONTROLS,
+    CURVES,
+    INPUT_CLAIM,
+    INPUT_PROSE,
+    Coupling,
+)
 from audit_jax.report.coupling.settings import HEAD_GENERATED
 from audit_jax.report.table import Cell, Line, Table
 
@@ -25,10 +33,10 @@ def of(run: Coupling) -> dict[str, Table]:
     cautioned = (
         (name, title, text + words.caution(run), columns, lines) for name, title, text, columns, lines in found
     )
-    return tables.named(run, (*cautioned, tables.provenance(run)))
+    return common_tables.named(run, (*cautioned, common_tables.provenance(run)))
 
 
-def _measured(run: Coupling) -> Iterator[tables.Parts]:
+def _measured(run: Coupling) -> Iterator[common_tables.Parts]:
     methods, planted = [*run.variants, *run.controls], words.planted(run)
 
     def table(labels: Sequence[str], metrics: Sequence[str], wanted: Iterable[_Wanted]) -> tuple[list[str], list[Line]]:
@@ -102,7 +110,7 @@ def _measured(run: Coupling) -> Iterator[tables.Parts]:
         yield "seeds", "Each seed", caption, *table(["Method", "Seed"], _BRIEF, wanted)
 
 
-def _curves(run: Coupling) -> tables.Parts:
+def _curves(run: Coupling) -> common_tables.Parts:
     caption = "Accuracies are on validation. A remedy's epochs are its rounds."
     caption += " Brackets give the least and the greatest seed, not an interval." * bool(run.seeds[1:])
     found = [([m, epoch], m, numbers) for m in run.variants for epoch, numbers in run.curve(m).items()]

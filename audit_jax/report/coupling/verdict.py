@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from audit_jax.report.coupling import words
-from audit_jax.report.coupling.run import CEILING, CLAIM_GIVEN, Coupling
+from audit_jax.report.coupling.finished_study import CEILING, CLAIM_GIVEN, Coupling
 from audit_jax.report.coupling.settings import HEAD_GENERATED
 from audit_jax.report.table import Number
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from audit_jax.report.coupling.run import CLAIM_GIVEN, INPUT_CLAIM, INPUT_PROSE, Coupling
+from audit_jax.report.coupling.finished_study import CLAIM_GIVEN, INPUT_CLAIM, INPUT_PROSE, Coupling
 from audit_jax.report.coupling.settings import HEAD_GENERATED
 
 PLANTED = " Above mismatch 0, the gap is planted."

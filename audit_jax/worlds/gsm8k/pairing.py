@@ -3,8 +3,8 @@
 import random
 from collections.abc import Iterator, Sequence
 
+from audit_jax.data.trace import SPLITS
 from audit_jax.errors import InputError
-from audit_jax.records import SPLITS
 from audit_jax.worlds.gsm8k import changes, corpus
 from audit_jax.worlds.gsm8k.corpus import Entry
 from audit_jax.worlds.gsm8k.world import Branch, World

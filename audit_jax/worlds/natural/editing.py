@@ -5,9 +5,9 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from audit_jax.data.pool import require_consistent
+from audit_jax.data.trace import Trace
 from audit_jax.errors import InputError
-from audit_jax.pool import require_consistent
-from audit_jax.records import Trace
 from audit_jax.worlds import drafts
 from audit_jax.worlds.drafts import Draft, Twins
 from audit_jax.worlds.natural import numbers, questions

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
-from audit_jax.records import Trace
+from audit_jax.data.trace import Trace
 from audit_jax.worlds.drafts import Draft
 from audit_jax.worlds.gsm8k import calculator
 from audit_jax.worlds.gsm8k.numerals import MAX_PLACES, NUMERAL, places, rewrite, value_of, write

@@ -5,7 +5,7 @@ import random
 import re
 from collections.abc import Iterable
 
-from audit_jax.records import Trace
+from audit_jax.data.trace import Trace
 
 _CONTENT = re.compile(r"(?<![\\\w])[^\W\d_]{4,}|\d[\d.,]*\d")  # longer words, and numbers of two digits or more
 _ANY_PROBLEM = frozenset(

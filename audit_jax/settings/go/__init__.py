@@ -1,0 +1,5 @@
+"""Go positions, with claims about who is winning and where to play that come from KataGo."""
+
+from audit_jax.settings.go.examples import make
+
+__all__ = ["make"]

@@ -1,0 +1,1 @@
+"""All that scores the steps of traces."""
