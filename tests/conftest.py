@@ -17,25 +17,6 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _scratch_hashes(tmp_path_factory):
-    """Keeps the hashes of throwaway checkpoints out of the user's cache, and leaves the hub's where it is."""
-    import huggingface_hub.constants
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HF_HOME", huggingface_hub.constants.HF_HOME)
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-        yield
-
-
-@pytest.fixture(scope="session")
-def tiny(tmp_path_factory):
-    """The folder of a small random Qwen3 checkpoint."""
-    from tests import checkpoints
-
-    return checkpoints.write(tmp_path_factory.mktemp("tiny"))
-
-
 @pytest.fixture(scope="session")
 def tiny_model(tiny):
     from audit_jax import load_model
