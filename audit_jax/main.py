@@ -9,6 +9,7 @@ import signal
 import sys
 from pathlib import Path
 
+from audit_jax.data import dotted
 from audit_jax.runtime import stopping
 
 with stopping.deferred(signal.SIGINT):  # an import can lose it, and `cli.run` is not listening yet
@@ -48,7 +49,7 @@ def main(argv: list[str]) -> None:
     workdir = files.path_of(_WORKDIR.value or f"runs/{name}")
     cluster = hosts.options(_COORDINATOR.value, _HOSTS.value, _HOST.value, _CLUSTER.value)
     with hosts.joined(cluster, _HOST_TIMEOUT.value) as team:
-        settings = {field: value for field, value in config.fields(_CONFIG.value.to_dict()) if field != _PER_HOST}
+        settings = {field: value for field, value in dotted.fields(_CONFIG.value.to_dict()) if field != _PER_HOST}
         team.require_same([settings, str(workdir), _UNTIL.value], "the config, --workdir or --until")
         if _UNTIL.value == "data" or _CONFIG.value.experiment not in _SHARED_AMONG_HOSTS:
             team.leave()
@@ -87,7 +88,7 @@ def _require_sound_requirements(experiment: str) -> None:
 def _split_words(settings: object) -> None:
     """config_flags reads 0,1 as a tuple of two numbers, but a,b as a tuple of one word."""
     if isinstance(settings, ConfigDict):
-        for field, value in config.fields(settings.to_dict()):
+        for field, value in dotted.fields(settings.to_dict()):
             if isinstance(value, tuple) and len(value) == 1 and isinstance(value[0], str):
                 settings.update_from_flattened_dict({field: tuple(word.strip() for word in value[0].split(","))})
 
@@ -112,7 +113,7 @@ def _parse(argv: list[str]) -> list[str]:
 def _unknown_field(argv: list[str]) -> str | None:
     """config_flags reports an unknown field by its last part alone, and not what would have been right."""
     try:
-        known = dict(config.fields(runpy.run_path(argv[1].removeprefix("--config="))["get_config"]().to_dict()))
+        known = dict(dotted.fields(runpy.run_path(argv[1].removeprefix("--config="))["get_config"]().to_dict()))
     except Exception:
         return None
     given = (argument.removeprefix("--config.").partition("=")[0] for argument in argv if "--config." in argument[:9])

@@ -18,17 +18,19 @@ RUN = f"gs://{bucket.NAME}/runs/a"
 HOLD = """
 import sys
 from absl import flags
-from audit_jax import cli, files, locks, runs
+from audit_jax import cli
+from audit_jax.storage import files, locks, run_folder
 locks.RENEWAL_SECONDS, locks.EXPIRY_SECONDS = 0.2, 3
 def main(argv):
-    with runs.RunFolder(files.path_of(argv[1])).working_on(0):
+    with run_folder.RunFolder(files.path_of(argv[1])).working_on(0):
         print("holding", flush=True)
         sys.stdin.read()
 cli.run(main, flags.FLAGS)
 """
 TWO_RUNS = """
 import sys
-from audit_jax import config, experiments, files, load_verifier
+from audit_jax import config, experiments, load_verifier
+from audit_jax.storage import files
 from audit_jax import cli
 cli.hide_torch()
 settings = config.validity("logic", (6, 3, 3), ("A", "A", "A"), (0,))
@@ -49,23 +51,24 @@ files.copy(folder, files.path_of(sys.argv[3]))
 OUTAGE = """
 import sys
 import gcsfs, numpy as np
-from audit_jax import InputError, arrays, files, runs
+from audit_jax import InputError
+from audit_jax.storage import checkpoints, files, run_folder
 from audit_jax.coupling import training
 from audit_jax.states.store import StoredStates
 gcsfs.core.GCSFileSystem.retries, files.RETRIES = 1, 1
 gcsfs.retry.is_retriable = lambda _: False  # or each request would be tried for half a minute
 run = files.path_of(sys.argv[1])
-folder, states = runs.RunFolder(run), StoredStates(run / "seed0/states/a", (4, 3), 2)
+folder, states = run_folder.RunFolder(run), StoredStates(run / "seed0/states/a", (4, 3), 2)
 def claim():
     with folder.working_on(0):
         folder.claim({"config": "a", "measurement": "a"}, 0)
         files.write_json(run / "seed0/results.json", {})
 claim()
-arrays.save(run / "checkpoint", [np.ones(2)])
+checkpoints.save(run / "checkpoint", [np.ones(2)])
 states.write(0, np.ones((2, 3), np.float32)).result()
 steps = {
     "restore": lambda: training._restored(run / "checkpoint", (np.zeros(2),))[0].tolist(),
-    "save": lambda: arrays.save(run / "checkpoint", [np.zeros(2)]),
+    "save": lambda: checkpoints.save(run / "checkpoint", [np.zeros(2)]),
     "states": states.missing,
     "seeds": lambda: len(folder.finished({"config": "a"})),
     "claim": claim,

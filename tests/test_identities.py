@@ -7,6 +7,7 @@ import pytest
 
 from audit_jax import config
 from audit_jax.coupling import sources, study, training
+from audit_jax.data import dotted
 from audit_jax.data.results import Results
 from audit_jax.experiments import outputs
 from audit_jax.report import page
@@ -157,7 +158,7 @@ def test_fields_that_the_release_lacked_change_no_key_at_their_defaults(tmp_path
         archive.extractall(tmp_path, filter="data")
     stored = files.read_json(tmp_path / "run/config.json")
     settings = getattr(config, stored["experiment"])()
-    for field, value in config.fields(stored):
+    for field, value in dotted.fields(stored):
         settings.update_from_flattened_dict({field: tuple(value) if isinstance(value, list) else value})
     keys = identities.of_settings(settings.to_dict())
     assert identities.stored(tmp_path / "run", tmp_path / "run/seed0").items() > keys.items()

@@ -84,7 +84,8 @@ import json, sys
 import numpy as np
 from audit_jax import cli
 cli.hide_torch()
-from audit_jax import Trace, devices, load_model
+from audit_jax import Trace, load_model
+from audit_jax.runtime import devices
 from audit_jax.states.extract import extract
 from audit_jax.states.features import LOG_PROB, Feature
 from audit_jax.states.tokens import Tokens

@@ -1,13 +1,14 @@
 """Each experiment's fields with their defaults, and their validation. docs/configuration.md explains them."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
 from audit_jax.coupling.variants import VARIANTS
+from audit_jax.data.dotted import fields
 from audit_jax.data.text_layout import Layout
 from audit_jax.errors import InputError
 from audit_jax.formats import MAPPABLE
@@ -151,12 +152,6 @@ def validate(config: Any) -> None:
 def layout_of(config: Any) -> Layout:
     """A shell does not turn \\n into a newline, so that is done here for the separator."""
     return Layout(**config.text.to_dict() | {"separator": config.text.separator.replace("\\n", "\n")})
-
-
-def fields(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each field by its dotted name."""
-    for name, value in tree.items():
-        yield from fields(value, f"{prefix}{name}.") if isinstance(value, dict) else [(prefix + name, value)]
 
 
 Rule = tuple[Callable[[Any], bool], str]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from audit_jax.config import fields
+from audit_jax.data.dotted import fields
 from audit_jax.data.results import Results
 from audit_jax.errors import InputError
 from audit_jax.storage import checksums, identities

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from audit_jax.config import fields
+from audit_jax.data.dotted import fields
 from audit_jax.storage import files
 
 NAME, MIGRATED = "identity.json", "migrated.json"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from audit_jax import config
 from audit_jax.config import locating
-from audit_jax.data import edits, grades
+from audit_jax.data import dotted, edits, grades
 from audit_jax.metrics.definitions import slice_of
 from audit_jax.report.text.matrix import Matrix
 from audit_jax.report.text.sentences import listed
@@ -28,7 +28,7 @@ class Remedy(NamedTuple):
 
 def repeating(settings: Mapping[str, Any], **changes: Any) -> str:
     """The packaged config that is nearest to a run's settings, with an option for each field that differs."""
-    own = {name: tuple(v) if isinstance(v, list) else v for name, v in config.fields(dict(settings))} | changes
+    own = {name: tuple(v) if isinstance(v, list) else v for name, v in dotted.fields(dict(settings))} | changes
 
     def differences(name: str) -> dict[str, Any]:
         return {field: value for field, value in own.items() if _packaged()[name].get(field, ...) != value}
@@ -98,4 +98,4 @@ def _written(value: Any) -> str:
 @functools.cache
 def _packaged() -> dict[str, dict[str, Any]]:
     loaded = {path.stem: runpy.run_path(str(path))["get_config"]() for path in locating.packaged()}
-    return {name: dict(config.fields(own.to_dict())) for name, own in loaded.items()}
+    return {name: dict(dotted.fields(own.to_dict())) for name, own in loaded.items()}
