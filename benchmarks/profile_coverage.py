@@ -15,8 +15,8 @@ from audit_jax.data.pool import Pool
 from audit_jax.metrics import kernels
 from audit_jax.metrics.bootstrap import Bootstrap
 from audit_jax.metrics.definitions import bounds_of
-from audit_jax.metrics.profile import Profile
-from audit_jax.metrics.sample import Sample
+from audit_jax.metrics.fault_profile import Profile
+from audit_jax.metrics.held_out import HeldOut
 from audit_jax.worlds.synthetic import generate
 
 # A step's score is -signal if it is faulty, plus normal noise: a group's, a trace's and the step's own.
@@ -42,7 +42,7 @@ def truth(signal: float) -> dict[tuple[str, str], float]:
 def coverage(pairs: int, signal: float, repeats: int) -> dict[tuple[str, str], float]:
     """The share of intervals that hold the true value, by slice and metric."""
     pool = Pool.of(generate("arithmetic", (0, 0, pairs), ("ABC",) * 3, 0, edits=True).traces)
-    rng, profile, hits = np.random.default_rng(pairs), Profile(Sample(pool, 500, 0)), defaultdict(list)
+    rng, profile, hits = np.random.default_rng(pairs), Profile(HeldOut(pool, 500, 0)), defaultdict(list)
     for repeat in range(repeats):
         with kernels.exact():
             profile.sample.bootstrap = Bootstrap(pairs, 500, repeat)

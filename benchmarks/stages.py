@@ -67,7 +67,7 @@ def _write_tiny_model(folder: str) -> None:
 
 
 def pipeline(size: float) -> None:
-    from audit_jax.metrics.audit import Auditor
+    from audit_jax.metrics.auditor import Auditor
     from audit_jax.model.checkpoint import Checkpoint
     from audit_jax.model.loading import Model
     from audit_jax.states.features import Feature

@@ -84,7 +84,7 @@ def test_traces_with_only_outcomes_get_a_baseline_for_their_auroc(cue):
 
 
 def test_on_large_data_string_matching_keeps_its_grades_and_says_why_it_has_no_other_figures(pool, monkeypatch):
-    monkeypatch.setattr("audit_jax.metrics.audit.MOST_MATCHED", 100)
+    monkeypatch.setattr("audit_jax.metrics.auditor.MOST_MATCHED", 100)
     results = audit(pool.traces, pool.label)
     assert results.get("copy_check", "edit_auroc", "edit=splice")["value"] > 0.7
     assert results.get("copy_check", "pvs")["note"].startswith("Past 100 steps")

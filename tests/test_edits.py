@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from audit_jax import audit
 from audit_jax.data.pool import Pool
-from audit_jax.metrics.audit import Auditor
+from audit_jax.metrics.auditor import Auditor
 from audit_jax.worlds import gsm8k, synthetic
 
 SEEDS = st.integers(0, 10**6)

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from audit_jax import Trace, audit
 from audit_jax.data.pool import Pool
 from audit_jax.metrics import bootstrap
-from audit_jax.metrics.audit import Auditor
+from audit_jax.metrics.auditor import Auditor
 from audit_jax.metrics.seeds import across_seeds
 from audit_jax.worlds.synthetic import generate
 from benchmarks.coverage import SIGNALS, coverage

@@ -20,7 +20,7 @@ from audit_jax.data.results import Results
 from audit_jax.data.trace import Trace
 from audit_jax.errors import InputError
 from audit_jax.experiments import outputs
-from audit_jax.metrics.audit import Auditor
+from audit_jax.metrics.auditor import Auditor
 from audit_jax.metrics.seeds import across_seeds
 from audit_jax.report import examples, page, plots
 from audit_jax.report.audit import paper

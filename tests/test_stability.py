@@ -8,10 +8,10 @@ from sklearn.preprocessing import StandardScaler
 
 from audit_jax import Trace
 from audit_jax.data.pool import Pool
+from audit_jax.metrics.held_out import HeldOut
 from audit_jax.metrics.localization import Localization
-from audit_jax.metrics.paper import Paper
-from audit_jax.metrics.rows import row_of
-from audit_jax.metrics.sample import Sample
+from audit_jax.metrics.paper_metrics import PaperMetrics
+from audit_jax.metrics.result_rows import row_of
 from audit_jax.scorers.fit import L2_GRID, fit_all
 from audit_jax.worlds.synthetic import generate
 
@@ -45,7 +45,7 @@ def scikit_learn(pool, states, split):
 
 
 def test_noisy_copies_of_the_states_get_the_same_strength_and_fall_inside_the_interval(pool):
-    states, rng, paper = states_of(pool, NEAR_TIE), np.random.default_rng(0), Paper(Sample(pool, 500, 0))
+    states, rng, paper = states_of(pool, NEAR_TIE), np.random.default_rng(0), PaperMetrics(HeldOut(pool, 500, 0))
     copies = [states, *(states * (1 + 0.003 * rng.standard_normal(states.shape, np.float32)) for _ in range(20))]
     assert len({scikit_learn(pool, copy, "val").argmax() for copy in copies[:8]}) > 1  # the best itself is unstable
     scorers = [fitted(pool, copy) for copy in copies]

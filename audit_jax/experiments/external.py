@@ -10,7 +10,7 @@ from audit_jax.data.results import Results
 from audit_jax.data.trace import digest
 from audit_jax.errors import InputError
 from audit_jax.experiments import outputs
-from audit_jax.metrics.given import flatten
+from audit_jax.metrics.user_scores import flatten
 from audit_jax.storage import files
 from audit_jax.storage.run_folder import RunFolder
 

@@ -7,8 +7,8 @@ from audit_jax.data import splits
 from audit_jax.data.pool import Pool, require_consistent
 from audit_jax.data.results import Results
 from audit_jax.data.trace import Trace
-from audit_jax.metrics.audit import Auditor
-from audit_jax.metrics.given import flatten, is_by_name
+from audit_jax.metrics.auditor import Auditor
+from audit_jax.metrics.user_scores import flatten, is_by_name
 
 
 def audit(

@@ -17,7 +17,7 @@ from audit_jax.data.pool import Pool
 from audit_jax.data.results import Results
 from audit_jax.data.trace import SPLITS, Trace, digest, read_stored
 from audit_jax.errors import InputError
-from audit_jax.metrics.audit import Auditor
+from audit_jax.metrics.auditor import Auditor
 from audit_jax.metrics.seeds import across_seeds
 from audit_jax.report import examples, page, worst
 from audit_jax.storage import checksums, files, identities, ledgers

@@ -9,9 +9,9 @@ from audit_jax.data.pool import Pool
 from audit_jax.data.results import Row
 from audit_jax.data.trace import digest
 from audit_jax.errors import InputError
-from audit_jax.metrics.audit import Auditor
-from audit_jax.metrics.given import flatten
+from audit_jax.metrics.auditor import Auditor
 from audit_jax.metrics.seeds import means
+from audit_jax.metrics.user_scores import flatten
 from audit_jax.report.audit.finished_audit import Audit
 from audit_jax.storage import checksums
 

@@ -18,7 +18,7 @@ from audit_jax.data.results import Results
 from audit_jax.data.trace import Trace
 from audit_jax.errors import InputError
 from audit_jax.experiments import extraction, migration, outputs
-from audit_jax.metrics.audit import Auditor
+from audit_jax.metrics.auditor import Auditor
 from audit_jax.metrics.localization import Localization, flagging_threshold
 from audit_jax.model.loading import Model
 from audit_jax.runtime import hosts

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from audit_jax.data import edits
 from audit_jax.metrics import cues, overlap
 from audit_jax.metrics.definitions import edit_of
-from audit_jax.metrics.profile import Profile
+from audit_jax.metrics.fault_profile import Profile
 
 _CUES = {
     "text": ("the step's words", cues.words),
@@ -35,7 +35,7 @@ class Check(NamedTuple):
 
 def checks(profile: Profile) -> Iterator[Check]:
     """An edit's checks are named EDIT.CUE_leakage. BUILD_NOTES.md gives the reason for their limit."""
-    homes = {(trace.problem, trace.split) for trace in profile.sample.pool.traces if trace.edit is None}
+    homes = {(trace.problem, trace.split) for trace in profile.pool.traces if trace.edit is None}
     shared = sum(count > 1 for count in Counter(problem for problem, _ in homes).values())
     yield Check("prompt_splits", "the number of prompts in more than one split", shared, 0)
     named = {part: own[0] for part, _ in profile.tested if (own := edit_of(part)) and own[1] is None}

@@ -11,7 +11,7 @@ from audit_jax.metrics import kernels
 from audit_jax.metrics.bootstrap import Bootstrap
 from audit_jax.metrics.localization import Localization, harmonic_mean
 from audit_jax.metrics.ratios import Function, Key, Planned, Ratio, resolve
-from audit_jax.metrics.rows import Measured
+from audit_jax.metrics.result_rows import Measured
 
 MAX_RENDERERS, MAX_SUBSETS = 32, 100
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from audit_jax.metrics import kernels
 from audit_jax.metrics.bootstrap import Bootstrap, Estimate
-from audit_jax.metrics.rows import Measured
+from audit_jax.metrics.result_rows import Measured
 
 Key = tuple[str, str]  # a slice and a metric
 

@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 from audit_jax.data.results import Results, Row
 from audit_jax.metrics.bootstrap import TAIL
 from audit_jax.metrics.definitions import bounds_of
-from audit_jax.metrics.rows import note_ties
+from audit_jax.metrics.result_rows import note_ties
 from audit_jax.metrics.verdict import verdicts
 
 

@@ -14,8 +14,8 @@ from audit_jax.report.examples import MAX_PROMPT, MAX_STEP
 from audit_jax.report.table import clipped
 
 if TYPE_CHECKING:
-    from audit_jax.metrics.audit import Auditor
-    from audit_jax.metrics.profile import Profile, Scored
+    from audit_jax.metrics.auditor import Auditor
+    from audit_jax.metrics.fault_profile import Profile, Scored
 
 COUNT = 2  # misses, and false alarms, in a cell. Each is from a group of its own
 _EARLIER_STEPS = 6
@@ -43,7 +43,7 @@ def choose(auditor: "Auditor", scores: Mapping[str, Float[np.ndarray, " steps"]]
 
 def _cell(profile: "Profile", part: str, scored: "Scored") -> dict[str, list[dict[str, Any]]]:
     """An example's `other` is the same step before a harmless edit, or else the other side of its pair."""
-    contrast, span, pool = profile.tested[part, ""], profile.spans[part, ""], profile.sample.pool
+    contrast, span, pool = profile.tested[part, ""], profile.spans[part, ""], profile.pool
     before = profile.spans.get((part, BEFORE))
     values, thresholds, size = scored.values[span], scored.thresholds[span], len(contrast.step)
 

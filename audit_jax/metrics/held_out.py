@@ -12,7 +12,7 @@ from audit_jax.metrics.bootstrap import Bootstrap
 FOLDS = 5
 
 
-class Sample:
+class HeldOut:
     """`group` and `fold` have an entry for each trace of the pool, which is -1 outside the test split."""
 
     def __init__(self, pool: Pool, resamples: int, seed: int) -> None:

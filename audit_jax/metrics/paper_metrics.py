@@ -9,17 +9,17 @@ from jaxtyping import Bool, Float
 from audit_jax.data.pool import UNKNOWN, Pool
 from audit_jax.metrics import control_fitting, kernels, localization
 from audit_jax.metrics.controls import Control
+from audit_jax.metrics.held_out import HeldOut
 from audit_jax.metrics.localization import Localization
 from audit_jax.metrics.measure import measure
 from audit_jax.metrics.ratios import Key
-from audit_jax.metrics.rows import Measured
-from audit_jax.metrics.sample import Sample
+from audit_jax.metrics.result_rows import Measured
 
 Scores = Float[np.ndarray, " steps"]
 
 
-class Paper:
-    def __init__(self, sample: Sample) -> None:
+class PaperMetrics:
+    def __init__(self, sample: HeldOut) -> None:
         self.sample, self.pool = sample, sample.pool
         self.test = dataclasses.replace(self.pool.select(sample.is_test), group=sample.group[sample.is_test])
 

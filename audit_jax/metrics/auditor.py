@@ -15,12 +15,12 @@ from audit_jax.errors import InputError
 from audit_jax.metrics import leaks, localization
 from audit_jax.metrics.controls import ALWAYS_ADDED, COPY_CHECK, NEVER_FLAG
 from audit_jax.metrics.definitions import METRICS
-from audit_jax.metrics.given import Scores
-from audit_jax.metrics.paper import Paper
-from audit_jax.metrics.profile import Profile, Scored
+from audit_jax.metrics.fault_profile import Profile, Scored
+from audit_jax.metrics.held_out import HeldOut
+from audit_jax.metrics.paper_metrics import PaperMetrics
 from audit_jax.metrics.ratios import Key
-from audit_jax.metrics.rows import Measured, difference, note_ties, row_of
-from audit_jax.metrics.sample import Sample
+from audit_jax.metrics.result_rows import Measured, difference, note_ties, row_of
+from audit_jax.metrics.user_scores import Scores
 from audit_jax.metrics.verdict import verdicts
 
 SEMANTICS = ("local_validity", "first_error")
@@ -56,14 +56,14 @@ class Auditor:
             raise InputError(
                 f"{pool.traces[first].name(first)}: no test trace has a label or an outcome to audit against."
             )
-        self.profile = Profile(sample := Sample(pool, resamples, seed))
+        self.profile = Profile(sample := HeldOut(pool, resamples, seed))
         self.data = f"{name} ({sample.groups:,} test groups)"
         if (is_test & ~pool.edited).any():
             ordinary, self._ordinary_steps = pool.ordinary, ~pool.edited[pool.trace]
         else:  # each of the paper's metrics then says what it needs
             unknown = {field: np.full_like(getattr(pool, field), UNKNOWN) for field in ("label", "outcome")}
             ordinary, self._ordinary_steps = dataclasses.replace(pool, **unknown), np.ones(len(pool.trace), bool)
-        self.paper = Paper(sample if ordinary is pool else Sample(ordinary, resamples, seed))
+        self.paper = PaperMetrics(sample if ordinary is pool else HeldOut(ordinary, resamples, seed))
 
     @functools.cached_property
     def checks(self) -> list[leaks.Check]:

@@ -12,10 +12,10 @@ from audit_jax.metrics import control_fitting, kernels
 from audit_jax.metrics.contrasts import BEFORE, MIXED, Name, contrasts_of
 from audit_jax.metrics.cues import Features
 from audit_jax.metrics.definitions import ALL_FAULTS, edit_of
+from audit_jax.metrics.held_out import HeldOut
 from audit_jax.metrics.localization import Localization, flagging_threshold
 from audit_jax.metrics.ratios import Function, Key, Planned, Ratio, resolve
-from audit_jax.metrics.rows import Measured
-from audit_jax.metrics.sample import Sample
+from audit_jax.metrics.result_rows import Measured
 
 Values = Float[np.ndarray, " items"]
 
@@ -31,8 +31,9 @@ class Scored(NamedTuple):
 class Profile:
     """The contrasts of one pool. They lie end to end, so that one compiled kernel measures them all."""
 
-    def __init__(self, sample: Sample) -> None:
-        self.sample, pool = sample, sample.pool
+    def __init__(self, sample: HeldOut) -> None:
+        self.sample = sample
+        self.pool = pool = sample.pool
         self.whole = contrasts_of(pool)
         self.tested = {name: own.where(pool.is_test[pool.trace[own.step]]) for name, own in self.whole.items()}
         sizes = [len(own.step) for own in self.tested.values()]
