@@ -11,7 +11,8 @@ from typing import Any
 
 from audit_jax.errors import InputError
 from audit_jax.formats import csv_text, json_text, limits, parquet
-from audit_jax.formats.paths import File, files_of
+from audit_jax.formats.fields import Part, Record
+from audit_jax.formats.paths import files_of
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _CSV_NAME = re.compile(r"\.[ct]sv(\.gz)?$", re.IGNORECASE)
@@ -26,23 +27,28 @@ def read_records(path: str | os.PathLike[str]) -> Iterator[tuple[str, dict[str, 
     Raises:
         InputError: during iteration, if a file can't be read, is malformed, is past a limit or holds no records.
     """
-    for _, origin, record in records_in(files_of(path)):
+    for _, origin, record in records_in(parts_of(path)):
         yield origin, record
 
 
-def records_in(files: Iterable[File]) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """Each record, after its file's name and its origin."""
+def parts_of(path: str | os.PathLike[str]) -> list[Part]:
+    """Makes one part of each file that the path stands for. A file is opened when its records are first asked for."""
+    return [Part(name, _read_file(file, name)) for name, file in files_of(path)]
+
+
+def records_in(parts: Iterable[Part]) -> Iterator[tuple[Part, str, Record]]:
+    """Yields each record after its part and its origin, and refuses an empty part or a record without named fields."""
     count = 0
-    for name, file in files:
+    for part in parts:
         before = count
-        for origin, record in _read_file(file, name):
+        for origin, record in part.records:
             count += 1
             limits.require_record_count(count, origin)
             if not isinstance(record, dict):
                 raise InputError(f"{origin}: the record is {record!r:.40}. Each must be an object with named fields.")
-            yield name, origin, record
+            yield part, origin, record
         if count == before:
-            raise InputError(f"{name} is empty: it holds no records. Give at least one.")
+            raise InputError(f"{part.name} is empty: it holds no records. Give at least one.")
 
 
 def write_lines(path: str | os.PathLike[str], lines: Iterable[str]) -> None:

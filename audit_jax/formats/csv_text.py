@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 
 from audit_jax.errors import InputError
 from audit_jax.formats import limits, lines
+from audit_jax.formats.fields import require_distinct
 
 _WORDS = {"true": True, "false": False, "null": None}
 _STARTS_A_VALUE = re.compile(r"[\[{\d-]")
@@ -42,13 +43,14 @@ def read(file: BinaryIO, name: str) -> Iterator[tuple[str, Row]]:
             if not any(cell.strip() for cell in cells):
                 continue
             if header is None:
-                header = _header(cells, origin)
+                header = [cell.strip() for cell in cells]
+                require_distinct([column for column in header if column], origin)
             elif len(cells) != len(header):
                 raise InputError(
                     f"{origin}: {len(cells)} cells, but the header has {len(header)}. "
                     "Put the header first, and quote each cell that holds the separator."
                 )
-            else:
+            else:  # A column without a name, such as a data frame's index, is left out.
                 yield origin, Row((column, cell or None) for column, cell in zip(header, cells, strict=True) if column)
     except csv.Error as error:
         raise InputError(f"{name}, line {start}: not valid CSV ({error}). Correct it, or save it again.") from None
@@ -79,12 +81,3 @@ def _texts(file: BinaryIO, name: str) -> Iterator[str]:
         limits.require_record_size(len(data), f"{name}, line {line}")
         for piece in data.splitlines(keepends=True):  # Old spreadsheets end a line with a carriage return alone.
             yield lines.decode(piece, name, line)
-
-
-def _header(cells: list[str], origin: str) -> list[str]:
-    """A column without a name, such as a data frame's index, is left out of the records."""
-    header = [cell.strip() for cell in cells]
-    named = [column for column in header if column]
-    if len(set(named)) < len(named):
-        raise InputError(f"{origin}: the column {max(named, key=named.count)!r:.40} is given twice. Keep one.")
-    return header

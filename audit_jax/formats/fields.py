@@ -3,7 +3,8 @@
 import difflib
 import functools
 import re
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from typing import Any, NamedTuple, TypeVar
 
 from audit_jax.errors import InputError
 
@@ -24,6 +25,14 @@ _SYNONYMS = {
 _NO_MISSPELLINGS = ("id", "kind", "renderer", "edit", "original", "system", "history", "subset")
 
 
+class Part(NamedTuple):
+    """One file or table of a read."""
+
+    name: str  # how messages refer to the part
+    records: Iterable[tuple[str, Any]]  # each record after its origin, such as "traces.jsonl, line 41"
+    split: str | None = None  # the split of the records that name none
+
+
 class Unusable(Exception):
     """A record that is sound for its data set but holds no trace. The reader leaves it out, with a warning."""
 
@@ -37,6 +46,11 @@ def typed(value: Any, kind: type[T], what: str, origin: str) -> T:
 def whole(value: Any) -> int | None:
     """The value if it is a whole number. Data frames turn a column of them into floats once it has a null."""
     return int(value) if type(value) is int or (type(value) is float and value.is_integer()) else None
+
+
+def require_distinct(columns: list[str], origin: str) -> None:
+    if len(set(columns)) < len(columns):
+        raise InputError(f"{origin}: the column {max(columns, key=columns.count)!r:.40} is given twice. Keep one.")
 
 
 def require_steps(steps: Any) -> None:

@@ -5,6 +5,7 @@ from typing import Any, BinaryIO
 
 from audit_jax.errors import InputError
 from audit_jax.formats import limits
+from audit_jax.formats.fields import require_distinct
 
 MAGIC = b"PAR1"
 
@@ -20,8 +21,7 @@ def read(file: BinaryIO, name: str) -> Iterator[tuple[str, Any]]:
         metadata, columns = table.metadata, table.schema_arrow.names
         limits.require_record_count(metadata.num_rows, name)
         limits.require_file_size(sum(metadata.row_group(i).total_byte_size for i in range(table.num_row_groups)), name)
-        if len(set(columns)) < len(columns):
-            raise InputError(f"{name}: the column {max(columns, key=columns.count)!r:.40} is given twice. Keep one.")
+        require_distinct(columns, name)
         for batch in table.iter_batches(batch_size=256):
             size += batch.nbytes  # The metadata counts a repeated value once.
             limits.require_file_size(size, name)
