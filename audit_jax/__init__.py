@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from audit_jax.experiments.given_scores import audit
     from audit_jax.formats import read_traces
     from audit_jax.model.loading import load_model
+    from audit_jax.report.results import Results
     from audit_jax.scorers.given_states import fit
     from audit_jax.states.pooled import step_states
     from audit_jax.verifiers.probe import load_verifier
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "InputError",
+    "Results",
     "Trace",
     "audit",
     "fit",
@@ -29,6 +31,7 @@ __all__ = [
 
 _HOMES = {
     "InputError": "errors",
+    "Results": "report.results",
     "Trace": "data.trace",
     "audit": "experiments.given_scores",
     "fit": "scorers.given_states",

@@ -63,6 +63,9 @@ def main(argv: list[str]) -> None:
         results = experiments.run(_CONFIG.value, workdir, _UNTIL.value)
     if results is None:
         return
+    from audit_jax.report.results import Results
+
+    results = Results(**vars(results))
     if _TABLES.value and results.verdicts:
         print(results.tables(), end="\n\n")
     print(f"{results}\nWrote {workdir / 'results.json'} and {workdir / 'report.html'}", flush=True)

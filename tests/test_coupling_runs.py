@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from audit_jax.coupling import training
-from audit_jax.data.results import Results
 from audit_jax.errors import InputError
+from audit_jax.report.results import Results
 from tests.conftest import ROOT
 
 SMALL = {"data__path": ROOT / "tests/coupling_toy.py", "data__mismatch": 0.6, "model__width": 32}

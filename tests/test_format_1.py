@@ -8,8 +8,8 @@ import pytest
 
 from audit_jax import audit, formats, load_verifier, read_traces
 from audit_jax.coupling import training
-from audit_jax.data.results import Results
 from audit_jax.report import page
+from audit_jax.report.results import Results
 from audit_jax.scorers.fit import METHODS
 from audit_jax.states import extract
 from audit_jax.storage import checksums

@@ -23,7 +23,7 @@ from audit_jax.experiments import outputs
 from audit_jax.metrics.auditor import Auditor
 from audit_jax.metrics.seeds import across_seeds
 from audit_jax.report import examples, page, plots
-from audit_jax.report.audit import paper
+from audit_jax.report.audit import paper_tables
 from audit_jax.report.loading import load
 from audit_jax.report.table import Line, Number, Table
 from audit_jax.storage import files
@@ -310,7 +310,9 @@ def test_departures_from_the_paper_are_named(logic, tmp_path):
         document["provenance"]["seeds"]["0"]["renderers"]["val"] = "ABC"
 
     (mini,) = load([edited(logic, tmp_path / "mini", as_mini_pilot)])
-    assert paper.departures(mini) == ["This is a mini-pilot. The paper's Tables 2-4 come from its larger scale runs."]
+    assert paper_tables.departures(mini) == [
+        "This is a mini-pilot. The paper's Tables 2-4 come from its larger scale runs."
+    ]
     assert (mini.renderer_c, load([logic])[0].renderer_c) == ("seen in validation", "held out")
 
 
@@ -370,7 +372,7 @@ def test_latex_escapes_users_text(outside):
 def test_examples_are_test_steps_with_their_own_scores_whatever_the_scores():
     pool = Pool.of(synthetic.generate("arithmetic", PAIRS, RENDERERS, 0).traces)
     index = np.arange(len(pool.label), dtype=float)
-    chosen = examples.choose(pool, {"index": index})
+    chosen = examples.at_random(pool, {"index": index})
     traces = [*chosen["traces"], *(side for flip in chosen["flips"] for side in flip)]
     for step in (step for trace in traces for step in trace["steps"]):
         at = int(step["scores"][0])
@@ -378,12 +380,14 @@ def test_examples_are_test_steps_with_their_own_scores_whatever_the_scores():
         assert 0 <= step["shades"][0] <= 1
     assert [[side["steps"][0]["label"] for side in flip] for flip in chosen["flips"]] == [[1, 0]] * 3
     assert {invalid["outcome"] for _, invalid in chosen["flips"]} == {0, 1}
-    assert [t["id"] for t in examples.choose(pool, {"other": -index})["traces"]] == [t["id"] for t in chosen["traces"]]
+    assert [t["id"] for t in examples.at_random(pool, {"other": -index})["traces"]] == [
+        t["id"] for t in chosen["traces"]
+    ]
 
 
 def test_a_huge_trace_is_cut_around_its_first_error():
     pool = Pool.of([Trace("p" * 10**5, ["s" * 10**4] * 200, labels=[1] * 99 + [0] * 101)])
-    chosen = examples.choose(pool, {"a": np.full(200, 0.25)})
+    chosen = examples.at_random(pool, {"a": np.full(200, 0.25)})
     assert [step["number"] for step in chosen["traces"][0]["steps"]] == list(range(90, 110))
     assert chosen["flips"] == [] and len(json.dumps(chosen)) < 20_000
 

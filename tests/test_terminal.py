@@ -8,9 +8,9 @@ import pytest
 
 from audit_jax import InputError, audit, config, formats
 from audit_jax.data.pool import Pool
-from audit_jax.data.results import Results
 from audit_jax.experiments import pairing
 from audit_jax.report.loading import load
+from audit_jax.report.results import Results
 from audit_jax.report.text import commands, requirements
 from audit_jax.worlds.synthetic import generate
 from tests.test_report import Page, compare

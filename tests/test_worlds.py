@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from audit_jax.data.counts import counts
 from audit_jax.data.pool import Pool
-from audit_jax.experiments.outputs import counts
 from audit_jax.worlds import arithmetic, logic, synthetic
 from audit_jax.worlds.arithmetic import Node
 from audit_jax.worlds.logic import Atom, Rule

@@ -1,11 +1,11 @@
 """The contents of results.json."""
 
 import dataclasses
+import os
 from pathlib import Path
 from typing import Any, NotRequired, Self, TypedDict
 
 from audit_jax.data.grades import UNDECIDED
-from audit_jax.report.text import tables, terminal
 from audit_jax.storage import files
 
 _FIRST_CONTROLS = ("text_only", "position_only", "slot_only", "never_flag", "outcome_oracle")
@@ -48,8 +48,9 @@ class Results:
     provenance: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        results = cls(**files.read_json(path))
+    def read(cls, path: str | os.PathLike[str]) -> Self:
+        """Reads a results.json, or the one in a run folder."""
+        results = cls(**files.read_json(results_file(path)))
         if any("abilities" not in verdict for verdict in results.verdicts):
             results._withdraw_verdicts()
         return results
@@ -96,10 +97,9 @@ class Results:
                 return row
         raise KeyError(wanted)
 
-    def tables(self) -> str:
-        """The full tables, as --tables prints them."""
-        return tables.of(self)
 
-    def __str__(self) -> str:
-        """An audit's fault profile, or a coupling run's tables."""
-        return terminal.of(self) if self.verdicts else tables.of(self)
+def results_file(path: str | os.PathLike[str]) -> Path:
+    """Returns the path itself if it names a file, and otherwise that of the results.json in the folder."""
+    path = files.path_of(path)
+    is_file = path.suffix == ".json" if files.in_bucket(path) or not path.exists() else path.is_file()
+    return path if is_file else path / "results.json"

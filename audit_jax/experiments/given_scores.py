@@ -5,10 +5,10 @@ from typing import Any
 
 from audit_jax.data import splits
 from audit_jax.data.pool import Pool, require_consistent
-from audit_jax.data.results import Results
 from audit_jax.data.trace import Trace
 from audit_jax.metrics.auditor import Auditor
 from audit_jax.metrics.user_scores import flatten, is_by_name
+from audit_jax.report.results import Results
 
 
 def audit(
@@ -36,4 +36,4 @@ def audit(
     auditor = Auditor(pool := Pool.of(traces), semantics, resamples, seed, threshold=threshold)
     results = auditor.run(flatten(auditor.pool, scores if is_by_name(pool, scores) else {"external": scores}))
     results.provenance["seeds"][str(seed)] |= facts
-    return results
+    return Results(**vars(results))

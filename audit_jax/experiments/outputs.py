@@ -13,13 +13,14 @@ import numpy as np
 
 import audit_jax
 from audit_jax import formats
+from audit_jax.data.counts import description
 from audit_jax.data.pool import Pool
 from audit_jax.data.results import Results
-from audit_jax.data.trace import SPLITS, Trace, digest, read_stored
+from audit_jax.data.trace import Trace, digest, read_stored
 from audit_jax.errors import InputError
 from audit_jax.metrics.auditor import Auditor
 from audit_jax.metrics.seeds import across_seeds
-from audit_jax.report import examples, page, worst
+from audit_jax.report import examples, page
 from audit_jax.storage import checksums, files, identities, ledgers
 from audit_jax.storage.identities import Identity
 from audit_jax.storage.run_folder import RunFolder, number_of
@@ -59,21 +60,6 @@ def _source() -> list[str]:
 
 def _packages() -> dict[str, str]:
     return {"audit_jax": audit_jax.__version__} | {name: importlib.metadata.version(name) for name in _PACKAGES}
-
-
-def counts(pool: Pool) -> dict[str, dict[str, int]]:
-    """The paper's Table 1, by split; under "all" if there are no splits. Twins are not in it."""
-    table, pool = {}, pool if pool.edited.all() else pool.ordinary
-    for split in (*SPLITS, ""):
-        if (traces := pool.split == split).any():
-            steps = traces[pool.trace]
-            table[split or "all"] = {
-                "groups": len(np.unique(pool.group[traces])),
-                "traces": int(traces.sum()),
-                "steps": int(steps.sum()),
-                "flips": int(steps[pool.flips[:, 0]].sum()),
-            }
-    return table
 
 
 def auditor_of(config: Any, pool: Pool, seed: int) -> Auditor:
@@ -139,13 +125,9 @@ def finish_seed(
 ) -> None:
     """`facts` go into the provenance."""
     pool, seeds, seed = auditor.pool, results.provenance["seeds"], str(auditor.seed)
-    kinds = sorted({trace.kind for trace in pool.traces if trace.kind})
     checks = [*facts.get("integrity", ()), *seeds[seed]["integrity"]]
-    seeds[seed] = {"counts": counts(pool), "kinds": kinds, **seeds[seed], **facts, "integrity": checks}
-    shown = examples.choose(pool, scores) | {
-        "worst": worst.choose(auditor, {m: scores[m] for m in scores if m in results.scorers})
-    }
-    files.write_json(folder / "examples.json", shown)
+    seeds[seed] = {**description(pool), **seeds[seed], **facts, "integrity": checks}
+    files.write_json(folder / "examples.json", examples.choose(auditor, scores, results.scorers))
     seal_results(folder, results)
 
 

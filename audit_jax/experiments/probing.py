@@ -13,6 +13,7 @@ import numpy as np
 from tabulate import tabulate
 
 from audit_jax import formats
+from audit_jax.data.counts import counts
 from audit_jax.data.pool import Pool
 from audit_jax.data.results import Results
 from audit_jax.data.trace import Trace
@@ -78,7 +79,7 @@ def run(config: Any, folder: RunFolder, until: str | None, data: Mapping[int, Da
             with folder.working_on(seed) as place:
                 identity = outputs.identity(config, **inputs)
                 outputs.begin_seed(config, folder, identity, seed, own.pool.traces, own.version)
-            table = [{f"seed {seed}": split, **row} for split, row in outputs.counts(own.pool).items()]
+            table = [{f"seed {seed}": split, **row} for split, row in counts(own.pool).items()]
             twins = f", with {count:,} more traces for edits" if (count := own.pool.edited.sum()) else ""
             print(f"{tabulate(table, 'keys', intfmt=',')}\n\nWrote {place / 'traces.jsonl'}{twins}")
         return None

@@ -2,10 +2,11 @@
 
 import dataclasses
 import functools
+from collections.abc import Iterable
 from typing import Any
 
 from audit_jax.data.results import Results, Row
-from audit_jax.report.table import Number
+from audit_jax.report.table import Number, Parts, Table
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +50,14 @@ class Run:
         """By default across seeds, or of the only seed. With a baseline, the paired difference from it."""
         row = self._rows.get((self._seed(seed), method, baseline, slice, metric))
         return row and Number.of(row)
+
+    def tables(self, tables: Iterable[Parts]) -> dict[str, Table]:
+        """Returns the tables that have any lines, by name. Their files start with this run's prefix."""
+        return {
+            name: Table(self.prefix + name, title, caption, columns, lines)
+            for name, title, caption, columns, lines in tables
+            if lines
+        }
 
     def _seed(self, seed: int | None) -> int | None:
         return self.seeds[0] if seed is None and len(self.seeds) == 1 else seed

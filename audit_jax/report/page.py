@@ -11,8 +11,8 @@ from typing import Any
 import jinja2
 
 from audit_jax.data.results import Row
-from audit_jax.report import common_tables, latex
-from audit_jax.report.audit import content as audit
+from audit_jax.report import latex, records
+from audit_jax.report.audit import template_context as audit
 from audit_jax.report.audit.finished_audit import Audit
 from audit_jax.report.coupling import content as coupling
 from audit_jax.report.loading import load
@@ -32,7 +32,7 @@ def write(runs: Sequence[Path], folder: Path, differences: Callable[[Any], Seque
     kind = audit if isinstance(loaded[0], Audit) else coupling
     shown = audit.of(loaded, differences(loaded)) if kind is audit else coupling.of(loaded)
     parts, source = shown["parts"], shown["words"].source
-    contents = {"tables/rows.csv": common_tables.every_row(loaded).encode()}
+    contents = {"tables/rows.csv": records.every_row(loaded).encode()}
     for own, exported in ((loaded, shown["shared"]), *(([part["run"]], part["tables"]) for part in parts)):
         for table in exported.values():
             contents[f"tables/{table.name}.csv"] = table.csv().encode()

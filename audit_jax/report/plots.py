@@ -6,13 +6,13 @@ import dataclasses
 import io
 import math
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import matplotlib
 import matplotlib.colors
+import matplotlib.figure
 from matplotlib import font_manager
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 from matplotlib.transforms import Affine2D
@@ -39,6 +39,14 @@ class Drawing(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
+class Figure:
+    name: str  # of its file
+    title: str
+    caption: str
+    drawing: Drawing
+
+
+@dataclasses.dataclass(frozen=True)
 class Point:
     label: str
     number: Number
@@ -53,6 +61,16 @@ class Point:
 
 
 Panels = Mapping[str, Mapping[str, Sequence[Point]]]  # by title, then by method
+
+
+def notes(points: Iterable[Point]) -> str:
+    """For the end of a caption: why a value is missing, or carries a star."""
+    numbers = (point.number for point in points if point.number.note)
+    return "".join(dict.fromkeys(f" {'n/a:' if one.value is None else '*'} {one.note}" for one in numbers))
+
+
+def points_of(panels: Panels) -> Sequence[Point]:
+    return [point for panel in panels.values() for own in panel.values() for point in own]
 
 
 def colour(index: int) -> str:
@@ -191,7 +209,7 @@ class _Sheet:
     def __init__(self, height: float, footer: str, width: float) -> None:
         lines = _wrapped(footer, int(width / 4.3))
         below = 9.5 * len(lines) + 6
-        self.figure = Figure(figsize=(width / 72, (height + below) / 72), dpi=72)
+        self.figure = matplotlib.figure.Figure(figsize=(width / 72, (height + below) / 72), dpi=72)
         self.points = Affine2D().translate(0, below).scale(1 / 72) + self.figure.dpi_scale_trans
         self.lines(4, -11, lines, 9.5, color=GREY, size=7.5)
 

@@ -80,6 +80,10 @@ class Table:
         return csv_of([header, *body])
 
 
+Parts = tuple[str, str, str, Sequence[str], Sequence[Line]]
+"""The fields of a Table, before its name gets the prefix of a run."""
+
+
 def visible(text: str, keep: str = "") -> str:
     """Spells out characters that would hide or reorder text, or that UTF-8 can't hold."""
     if text.isprintable():

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from audit_jax.metrics.definitions import METRICS
 from audit_jax.report import plots
-from audit_jax.report.audit import paper, profile, words
+from audit_jax.report.audit import captions, paper_tables, profile
 from audit_jax.report.audit.finished_audit import Audit
-from audit_jax.report.drawing import Figure, notes, points_of
-from audit_jax.report.plots import Point
+from audit_jax.report.plots import Figure, Point, notes, points_of
 from audit_jax.report.table import Number
 
 MAX_SCORERS = 8
@@ -16,7 +15,7 @@ MAX_SCORERS = 8
 def of(run: Audit) -> dict[str, Figure]:
     """By name, without those that the run can't fill."""
     found = {"figure2": _results(run, "figure2", "Figure 2. Main results", "all")}
-    if paper.has_scorers(run):
+    if paper_tables.has_scorers(run):
         if run.renderer_c:
             found["figure3"] = _results(run, "figure3", f"Figure 3. Renderer C, {run.renderer_c}", "renderer=C")
         found["figure4"] = _gaps(run)
@@ -29,7 +28,7 @@ def of(run: Audit) -> dict[str, Figure]:
 
 def _results(run: Audit, name: str, title: str, slice: str) -> Figure:
     def point(method: str, metric: str) -> Point:
-        return _point(run, method, metric, slice, paper.published(run.domain, method, metric, slice))
+        return _point(run, method, metric, slice, paper_tables.published(run.domain, method, metric, slice))
 
     shown = run.scorers[:MAX_SCORERS]
     of_traces, of_steps = (
@@ -38,7 +37,7 @@ def _results(run: Audit, name: str, title: str, slice: str) -> Figure:
     groups = {METRICS["trace_auroc"].label: [point(method, "trace_auroc") for method in of_traces]}
     groups |= {
         METRICS[metric].label: [point(method, metric) for method in _compared(of_steps, metric)]
-        for metric in paper.AXES
+        for metric in paper_tables.AXES
     }
     points = [point for own in groups.values() for point in own]
     legend, caption = "Dots: this run, with 95% intervals.", "The dashed line is chance for TraceAUROC and PVS."
@@ -47,7 +46,7 @@ def _results(run: Audit, name: str, title: str, slice: str) -> Figure:
         caption += " The paper held renderer C out." * (slice != "all")
     if len(run.scorers) > MAX_SCORERS:
         caption += f" It shows the first {MAX_SCORERS} scorers; the tables have all."
-    drawing = plots.forest(groups, (0, 0.25, 0.5, 0.75, 1), 0.5, f"{legend} {words.summary(run)}")
+    drawing = plots.forest(groups, (0, 0.25, 0.5, 0.75, 1), 0.5, f"{legend} {captions.summary(run)}")
     return Figure(run.prefix + name, title, caption + notes(points), drawing)
 
 
@@ -55,15 +54,15 @@ def _gaps(run: Audit) -> Figure:
     seeds = {f"seed {seed}": seed for seed in run.seeds} | ({"mean": None} if run.seeds[1:] else {})
     groups = {
         METRICS[metric].label: [
-            Point(label, paper.local_gap(run, metric, seed), plots.INK if seed is None else plots.COLOURS[2])
+            Point(label, paper_tables.local_gap(run, metric, seed), plots.INK if seed is None else plots.COLOURS[2])
             for label, seed in seeds.items()
         ]
-        for metric in paper.AXES
+        for metric in paper_tables.AXES
     }
     points = [point for own in groups.values() for point in own]
     widest = max(abs(end or 0) for point in points for end in (point.number.value, point.number.low, point.number.high))
     reach = next((reach for reach in (0.05, 0.1, 0.2, 0.4, 0.6, 1) if widest <= reach), 2)
-    legend = f"{paper.LOCAL} minus {paper.PREFIX}, with 95% intervals. {words.summary(run)}"
+    legend = f"{paper_tables.LOCAL} minus {paper_tables.PREFIX}, with 95% intervals. {captions.summary(run)}"
     drawing = plots.forest(groups, [reach * step / 2 for step in range(-2, 3)], 0, legend)
     caption = "Right of the dashed line, training on validity did better. The paper prints no values for this figure."
     return Figure(f"{run.prefix}figure4", "Figure 4. Local minus Prefix, by seed", caption + notes(points), drawing)
@@ -77,11 +76,11 @@ def _sweep(run: Audit) -> Figure:
             ]
             for method in _compared(run.scorers, metric)
         }
-        for metric in paper.AXES
+        for metric in paper_tables.AXES
     }
     caption = "Scorers fitted on one layer at a time, with 95% intervals. Layer 0 is the embedding."
     drawing = plots.curves(
-        "Layer", {layer: str(layer) for layer in run.layers}, panels, f"Bars: 95% intervals. {words.summary(run)}"
+        "Layer", {layer: str(layer) for layer in run.layers}, panels, f"Bars: 95% intervals. {captions.summary(run)}"
     )
     return Figure(f"{run.prefix}layers", "Results by layer", caption + notes(points_of(panels)), drawing)
 

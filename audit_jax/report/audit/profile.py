@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from audit_jax.data import grades
 from audit_jax.data.results import Row
 from audit_jax.metrics.definitions import ALL_FAULTS, METRICS, SAME_OUTCOME, edit_of, slice_of
-from audit_jax.report import common_tables, plots
-from audit_jax.report.audit import words
+from audit_jax.report import plots
+from audit_jax.report.audit import captions
 from audit_jax.report.audit.finished_audit import Audit
-from audit_jax.report.drawing import Figure
-from audit_jax.report.table import Cell, Line, Number, Table
+from audit_jax.report.plots import Figure
+from audit_jax.report.table import Cell, Line, Number, Parts, Table
 from audit_jax.report.text.matrix import SWAY, SWAYED, Column
 
 AT_THRESHOLD = ("caught", "false_alarms", "passed_whole", "passed_whole_at_half")
@@ -23,7 +23,7 @@ _TONES = {
 }
 
 
-def parts(run: Audit) -> Iterator[common_tables.Parts]:
+def parts(run: Audit) -> Iterator[Parts]:
     matrix = run.matrix
     if not matrix.columns:
         return
@@ -31,7 +31,7 @@ def parts(run: Audit) -> Iterator[common_tables.Parts]:
     lines = [
         Line([m, matrix.verdicts[m]["verdict"], *_cells(run, m, matrix.columns)], m in run.controls) for m in methods
     ]
-    caption = f"{_CAPTION} {words.MARKED} Those that learn are fitted afresh to each fault."
+    caption = f"{_CAPTION} {captions.MARKED} Those that learn are fitted afresh to each fault."
     yield "profile", "The profile, with every control", caption, ["Method", "Verdict", *_names(matrix.columns)], lines
 
     def table(slices: dict[str, str], metrics: Sequence[str], label: str) -> tuple[list[str], list[Line]]:
@@ -66,7 +66,7 @@ def figure(runs: Sequence[Audit], name: str) -> Figure | None:
         for method in run.matrix.methods
     }
     legend = "AUROC, where 0.5 is chance, with its 95% interval and its grade. Sway is a fall in AUROC."
-    drawing = plots.grid(_names(columns), rows, _TONES, f"{legend} {words.source(runs)}")
+    drawing = plots.grid(_names(columns), rows, _TONES, f"{legend} {captions.source(runs)}")
     return Figure(name, "The fault profile" + " across runs" * bool(runs[1:]), _CAPTION, drawing)
 
 
@@ -88,7 +88,7 @@ def across(runs: Sequence[Audit], differences: Sequence[Row]) -> dict[str, Table
         for run in runs
         for m in run.matrix.methods
     ]
-    caption = f"{_CAPTION} {words.MARKED} Runs on other traces can't be ranked by these figures."
+    caption = f"{_CAPTION} {captions.MARKED} Runs on other traces can't be ranked by these figures."
     found = {"across": Table("across", "All runs", caption, ["Scorer", "Run", "Verdict", *names], lines)}
     gaps = {(row["method"], row.get("baseline"), row["slice"], row["metric"]): Number.of(row) for row in differences}
     keys = {"all faults": (ALL_FAULTS, "edit_auroc")} | {one.name: (one.slice, "edit_auroc") for one in columns}
@@ -97,7 +97,7 @@ def across(runs: Sequence[Audit], differences: Sequence[Row]) -> dict[str, Table
     if pairs := dict.fromkeys(key[:2] for key in gaps):
         lines = [Line([*pair, *(gaps.get((*pair, *key)) for key in keys.values())]) for pair in pairs]
         title, names = "Paired differences between runs on the same traces", ["Scorer", "Minus", *keys]
-        found["across-differences"] = Table("across-differences", title, words.PAIRED, names, lines)
+        found["across-differences"] = Table("across-differences", title, captions.PAIRED, names, lines)
     return found
 
 

@@ -8,8 +8,7 @@ from audit_jax.report import plots
 from audit_jax.report.coupling import words
 from audit_jax.report.coupling.finished_study import CURVES, REMEDIES, Coupling
 from audit_jax.report.coupling.tables import PATCHES
-from audit_jax.report.drawing import Figure, notes, points_of
-from audit_jax.report.plots import Point
+from audit_jax.report.plots import Figure, Point, notes, points_of
 from audit_jax.report.table import Number
 
 MAX_CURVES = 7  # in one panel

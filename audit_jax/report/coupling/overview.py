@@ -8,8 +8,7 @@ from audit_jax.report.coupling import paper, words
 from audit_jax.report.coupling.figures import COLOURS, SHARES
 from audit_jax.report.coupling.finished_study import Coupling, conditions_of
 from audit_jax.report.coupling.settings import Diagnostic
-from audit_jax.report.drawing import Figure, notes
-from audit_jax.report.plots import Point
+from audit_jax.report.plots import Figure, Point, notes
 from audit_jax.report.table import Line, Number, Table
 
 NAME, _TITLE = "settings", "Primary diagnostics"

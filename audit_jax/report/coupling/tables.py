@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from audit_jax.report import common_tables
+from audit_jax.report import records
 from audit_jax.report.coupling import words
 from audit_jax.report.coupling.finished_study import (
     CHANCE,
@@ -15,7 +15,7 @@ from audit_jax.report.coupling.finished_study import (
     Coupling,
 )
 from audit_jax.report.coupling.settings import HEAD_GENERATED
-from audit_jax.report.table import Cell, Line, Table
+from audit_jax.report.table import Cell, Line, Parts, Table
 
 PATCHES = ("patch_effect", "patch_control", "patch_prose", "patch_claim", INPUT_PROSE, INPUT_CLAIM)
 _WRITTEN = ("claim_acc", "prose_faithful", "reader_acc", "gap")
@@ -33,10 +33,10 @@ def of(run: Coupling) -> dict[str, Table]:
     cautioned = (
         (name, title, text + words.caution(run), columns, lines) for name, title, text, columns, lines in found
     )
-    return common_tables.named(run, (*cautioned, common_tables.provenance(run)))
+    return run.tables((*cautioned, records.provenance(run)))
 
 
-def _measured(run: Coupling) -> Iterator[common_tables.Parts]:
+def _measured(run: Coupling) -> Iterator[Parts]:
     methods, planted = [*run.variants, *run.controls], words.planted(run)
 
     def table(labels: Sequence[str], metrics: Sequence[str], wanted: Iterable[_Wanted]) -> tuple[list[str], list[Line]]:
@@ -110,7 +110,7 @@ def _measured(run: Coupling) -> Iterator[common_tables.Parts]:
         yield "seeds", "Each seed", caption, *table(["Method", "Seed"], _BRIEF, wanted)
 
 
-def _curves(run: Coupling) -> common_tables.Parts:
+def _curves(run: Coupling) -> Parts:
     caption = "Accuracies are on validation. A remedy's epochs are its rounds."
     caption += " Brackets give the least and the greatest seed, not an interval." * bool(run.seeds[1:])
     found = [([m, epoch], m, numbers) for m in run.variants for epoch, numbers in run.curve(m).items()]

@@ -11,8 +11,8 @@ from audit_jax import config
 from audit_jax.config import locating
 from audit_jax.data import dotted, edits, grades
 from audit_jax.metrics.definitions import slice_of
+from audit_jax.report.text.findings import listed
 from audit_jax.report.text.matrix import Matrix
-from audit_jax.report.text.sentences import listed
 
 if TYPE_CHECKING:
     from audit_jax.data.results import Row

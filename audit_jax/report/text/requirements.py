@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from audit_jax.data import edits, grades
 from audit_jax.errors import InputError
 from audit_jax.metrics.definitions import slice_of
+from audit_jax.report.text.full_tables import figure, printable
 from audit_jax.report.text.matrix import Matrix
-from audit_jax.report.text.tables import figure, printable
 
 if TYPE_CHECKING:
     from audit_jax.data.results import Results

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from tabulate import tabulate
 
 from audit_jax.metrics.controls import COPY_CHECK
-from audit_jax.report.text import commands, sentences, tables
+from audit_jax.report.text import commands, findings, full_tables
 from audit_jax.report.text.matrix import Cell, Matrix
 
 if TYPE_CHECKING:
@@ -30,14 +30,14 @@ def of(results: "Results") -> str:
 
 
 def _screen(matrix: Matrix, shown: list[str]) -> str:
-    title = f"Fault profile on {matrix.verdicts[shown[0]]['data']}, {tables.scope(matrix.results)}"
+    title = f"Fault profile on {matrix.verdicts[shown[0]]['data']}, {full_tables.scope(matrix.results)}"
     if len(shown) < len(matrix.scorers):
         title += f": the best {len(shown)} of {len(matrix.scorers)} scorers"
-    said = [f"{name}: {matrix.verdicts[name]['verdict']}. {sentences.of_scorer(matrix, name)}" for name in shown]
-    lines = [tables.printable(title), "", *(_grades if matrix.abilities else _figures)(matrix, shown), ""]
-    lines += map(_wrapped, filter(None, [*said, sentences.of_best(matrix), *sentences.cautions(matrix)]))
+    said = [f"{name}: {matrix.verdicts[name]['verdict']}. {findings.of_scorer(matrix, name)}" for name in shown]
+    lines = [full_tables.printable(title), "", *(_grades if matrix.abilities else _figures)(matrix, shown), ""]
+    lines += map(_wrapped, filter(None, [*said, findings.of_best(matrix), *findings.cautions(matrix)]))
     for remedy in commands.remedies(matrix):
-        lines += [_wrapped(remedy.what), f"  {tables.printable(remedy.command)}"]
+        lines += [_wrapped(remedy.what), f"  {full_tables.printable(remedy.command)}"]
     return "\n".join(lines)
 
 
@@ -47,7 +47,7 @@ def _grades(matrix: Matrix, shown: list[str]) -> list[str]:
             return "n/a" if cell is None else f"{cell.row['value']:z.2f}{between}{cell.word}"
 
         methods = (*shown, COPY_CHECK)
-        body = [[tables.printable(m), *(text(matrix.cell(m, one)) for one in matrix.columns)] for m in methods]
+        body = [[full_tables.printable(m), *(text(matrix.cell(m, one)) for one in matrix.columns)] for m in methods]
         return tabulate(body, ["", *(column.name for column in matrix.columns)], "plain", disable_numparse=True)
 
     legend = f"Figures are AUROC, where 0.5 is chance. {COPY_CHECK} is a control that only matches strings."
@@ -57,8 +57,8 @@ def _grades(matrix: Matrix, shown: list[str]) -> list[str]:
 def _figures(matrix: Matrix, shown: list[str]) -> list[str]:
     """With no fault to grade, the metrics that natural data support, beside the controls."""
     rows = (matrix.row(method, metric) for method in (*shown, *_BASELINES) for metric in _UNGRADED)
-    return [tables.table(filter(None, rows), ["method"], _UNGRADED)]
+    return [full_tables.table(filter(None, rows), ["method"], _UNGRADED)]
 
 
 def _wrapped(text: str) -> str:
-    return textwrap.fill(tables.printable(text), _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+    return textwrap.fill(full_tables.printable(text), _WIDTH, subsequent_indent="  ", break_on_hyphens=False)

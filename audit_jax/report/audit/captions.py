@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from audit_jax.data import grades
 from audit_jax.metrics.controls import COPY_CHECK
 from audit_jax.report.audit.finished_audit import Audit
-from audit_jax.report.text import sentences
+from audit_jax.report.text import findings
 
 MARKED = "Rows marked \N{DAGGER} are controls, which verify nothing."
 PAIRED = "Both scorers are measured on the same resamples. An interval that includes 0 shows no clear difference."
@@ -64,14 +64,14 @@ def threshold(run: Audit, method: str) -> str:
         return "No threshold found errors on held-out data, so nothing is flagged."
     if "val" in run.first["counts"]:
         return f"The threshold is {score(values[0])}, chosen on the validation split."
-    chosen = sentences.listed(score(value) if value > _FLAGS_NOTHING else "none" for value in values)
+    chosen = findings.listed(score(value) if value > _FLAGS_NOTHING else "none" for value in values)
     return f"Each fifth of the groups has a threshold chosen on the rest: {chosen}."
 
 
 def cautions(run: Audit) -> list[str]:
     """What a reader must know before quoting a number."""
     kinds = {kind for facts in run.facts.values() for kind in facts.get("kinds", ())}
-    found = [*sentences.cautions(run.matrix), *(text for kind, text in _KINDS.items() if kind in kinds)]
+    found = [*findings.cautions(run.matrix), *(text for kind, text in _KINDS.items() if kind in kinds)]
     if folds := run.first.get("folds"):
         found.append(f"Scores are cross-fitted in {folds} folds: no scorer saw the group of a trace that it scores.")
     if "val" not in run.first["counts"] and run.config.get("threshold") is None:

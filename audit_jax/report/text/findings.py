@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from audit_jax.data import edits, grades
 from audit_jax.metrics.controls import COPY_CHECK
 from audit_jax.metrics.definitions import ALL_FAULTS, REAL_ERRORS, slice_of
+from audit_jax.report.text.full_tables import figure
 from audit_jax.report.text.matrix import Matrix
-from audit_jax.report.text.tables import figure
 
 _WORTH_SAYING = 0.25  # of faulty traces that pass whole
 _MOST_NAMED = 4  # failed checks

@@ -1,23 +1,12 @@
 """The tables that every kind of run has, and the naming of a run's tables."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from audit_jax.report.finished_run import Run
-from audit_jax.report.table import Line, Table, csv_of
+from audit_jax.report.table import Line, Parts, csv_of
 from audit_jax.report.text import commands
-
-Parts = tuple[str, str, str, Sequence[str], Sequence[Line]]  # a Table's fields, before its name gets the run's prefix
-
-
-def named(run: Run, tables: Iterable[Parts]) -> dict[str, Table]:
-    """By name, without those that the run can't fill."""
-    found = {}
-    for name, title, caption, columns, lines in tables:
-        if lines:
-            found[name] = Table(run.prefix + name, title, caption, columns, lines)
-    return found
 
 
 def every_row(runs: Sequence[Run]) -> str:

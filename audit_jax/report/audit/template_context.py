@@ -9,24 +9,24 @@ from audit_jax.data import edits, grades
 from audit_jax.data.results import Row
 from audit_jax.metrics import definitions
 from audit_jax.metrics.controls import CONTROLS
-from audit_jax.report.audit import figures, paper, profile, tables, words
+from audit_jax.report.audit import captions, detail_tables, figures, paper_tables, profile
 from audit_jax.report.audit.finished_audit import Audit
-from audit_jax.report.text import commands, sentences
+from audit_jax.report.text import commands, findings
 
 TEMPLATE = "audit.html"
 
 
 def of(runs: Sequence[Audit], differences: Sequence[Row] = ()) -> dict[str, Any]:
     """`parts` has each run's own tables and figures, and `shared` and `drawn` those that hold all runs."""
-    parts = [{"run": run, "tables": tables.of(run), "figures": figures.of(run)} for run in runs]
-    shared: dict[Any, Any] = dict(paper.tables(runs))
+    parts = [{"run": run, "tables": detail_tables.of(run), "figures": figures.of(run)} for run in runs]
+    shared: dict[Any, Any] = dict(paper_tables.tables(runs))
     drawn = {}
     if runs[1:]:
         shared |= profile.across(runs, differences)
         if figure := profile.figure(runs, "across"):
             drawn["across"] = figure
     catalogue = {"edits": edits, "grades": grades, "metrics": definitions, "controls": CONTROLS}
-    helpers = {"paper": paper, "profile": profile, "words": words, "sentences": sentences, "commands": commands}
+    helpers = {"paper": paper_tables, "profile": profile, "words": captions, "findings": findings, "commands": commands}
     return {"parts": parts, "shared": shared, "drawn": drawn, "changes": _changes} | catalogue | helpers
 
 

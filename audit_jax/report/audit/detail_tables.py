@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from audit_jax.metrics.definitions import ALL_FAULTS, METRICS
-from audit_jax.report import common_tables
-from audit_jax.report.audit import profile, words
+from audit_jax.report import records
+from audit_jax.report.audit import captions, profile
 from audit_jax.report.audit.finished_audit import Audit
-from audit_jax.report.table import Cell, Line, Number, Table
+from audit_jax.report.table import Cell, Line, Number, Parts, Table
 
 _HEADLINE = ("trace_auroc", "flip_acc", "flip_ties", "pvs", "step_auroc", "localization", "localization_f1", "reb")
 _HALVES = ("pvs_correct", "pvs_wrong", "pvs_correct_within_slot", "pvs_wrong_within_slot", "within_trace_auroc")
@@ -30,10 +30,10 @@ _SLICES = {
 
 
 def of(run: Audit) -> dict[str, Table]:
-    return common_tables.named(run, (*profile.parts(run), *_measured(run), *_recorded(run)))
+    return run.tables((*profile.parts(run), *_measured(run), *_recorded(run)))
 
 
-def _measured(run: Audit) -> Iterator[common_tables.Parts]:
+def _measured(run: Audit) -> Iterator[Parts]:
     methods, with_baseline = [*run.scorers, *run.controls], [*run.scorers, "never_flag"]
 
     def line(labels: list[Cell], method: str, metrics: Sequence[str], **where: Any) -> Line:
@@ -42,7 +42,7 @@ def _measured(run: Audit) -> Iterator[common_tables.Parts]:
     def columns(labels: list[str], metrics: Sequence[str]) -> list[str]:
         return [*labels, *(METRICS[metric].label for metric in metrics)]
 
-    caption = f"{words.MARKED} What a control scores, a scorer can score without checking a step."
+    caption = f"{captions.MARKED} What a control scores, a scorer can score without checking a step."
     lines = [line([method], method, _HEADLINE) for method in methods]
     yield "controls", "Scorers and controls", caption, columns(["Method"], _HEADLINE), lines
 
@@ -62,7 +62,7 @@ def _measured(run: Audit) -> Iterator[common_tables.Parts]:
         names.insert(2, "AUROC, all faults")
         gaps = (run.number(method, "edit_auroc", ALL_FAULTS, baseline=baseline) for method, baseline in pairs)
         lines = [Line([*one.cells[:2], gap, *one.cells[2:]]) for one, gap in zip(lines, gaps, strict=True)]
-    yield "differences", "Paired differences", words.PAIRED, names, lines
+    yield "differences", "Paired differences", captions.PAIRED, names, lines
 
     if run.seeds[1:]:
         lines = [
@@ -78,7 +78,7 @@ def _measured(run: Audit) -> Iterator[common_tables.Parts]:
         yield "layers", "Each layer", caption, columns(["Method", "Layer"], _BRIEF), lines
 
 
-def _recorded(run: Audit) -> Iterator[common_tables.Parts]:
+def _recorded(run: Audit) -> Iterator[Parts]:
     checks = [(int(seed), check) for seed, facts in run.facts.items() for check in facts.get("integrity", ())]
     failed = sum(not check["value"] <= check["limit"] for _, check in checks)
     lines = []
@@ -101,4 +101,4 @@ def _recorded(run: Audit) -> Iterator[common_tables.Parts]:
     caption = "The results describe the kept problems, which are not a random sample of GSM8K."
     yield "dropped", "GSM8K problems kept and dropped", caption, ["Problems", *notes], lines
 
-    yield common_tables.provenance(run, shown=("counts", "integrity", "texts"))
+    yield records.provenance(run, shown=("counts", "integrity", "texts"))
