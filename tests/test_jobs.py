@@ -127,10 +127,10 @@ def test_a_host_that_dies_is_a_message_and_one_host_finishes_the_job(bench, tmp_
     many = "--config.features.chunk_steps=3"  # so that the kill comes long before the last chunk
     jobs = [bench.start(tmp_path, many, *flags) for flags in two_hosts(timeout=12)]
     jobs[dead].reach(tmp_path, f"seed0/states/*/c/{dead}/0")
-    liaisons = psutil.Process(jobs[dead].process.pid).children()
+    children = psutil.Process(jobs[dead].process.pid).children()
     jobs[dead].end(0)
     require_message(jobs[1 - dead], "lost contact with another host")
-    assert [child.status() for child in liaisons if child.is_running()] in ([], [psutil.STATUS_ZOMBIE])
+    assert [child.status() for child in children if child.is_running()] in ([], [psutil.STATUS_ZOMBIE])
     before = chunks(tmp_path)
     assert before and before.items() < chunks(bench.run(tmp_path, many, "--until=states")).items()
     assert error(states(tmp_path), states(bench.whole)) < 1e-4
@@ -158,7 +158,7 @@ def test_impossible_host_flags_are_refused(flags, message):
 
 @pytest.mark.parametrize("cluster", ["tpu", "slurm"])
 def test_a_worker_of_a_tpu_pod_keeps_to_its_own_chips(monkeypatch, cluster):
-    """The machine's metadata is a stand-in, and so is the liaison's process. Nothing is asked of the network."""
+    """The machine's metadata is a stand-in, and so is the process of jax.distributed. Nothing is asked of the network."""
     metadata = {"tpu-env": "ACCELERATOR_TYPE: 'v4-32'\nCHIPS_PER_HOST_BOUNDS: '2,2,1'\nHOST_BOUNDS: '1,1,4'\n"}
     monkeypatch.setattr(cloud_tpu_cluster, "get_metadata", lambda key: (metadata[key], 200))
     monkeypatch.setattr(os, "environ", {"TPU_PROCESS_BOUNDS": "1,1,4"})

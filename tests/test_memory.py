@@ -26,7 +26,7 @@ def node(tmp_path, monkeypatch):
     """A node with 500 GiB free, on which this process holds 1 GiB. Gives the GiB left under these control groups."""
     monkeypatch.setattr(psutil, "virtual_memory", lambda: types.SimpleNamespace(available=500 * GIB))
     monkeypatch.setattr(psutil.Process, "memory_info", lambda _: types.SimpleNamespace(rss=GIB))
-    monkeypatch.setattr(host_memory, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(host_memory, "_PROCESS_GROUPS", tmp_path / "own")
     monkeypatch.setattr(host_memory, "_GROUPS", tmp_path)
     for unit in ("NODE", "CPU", "GPU"):
         monkeypatch.delenv(f"SLURM_MEM_PER_{unit}", raising=False)

@@ -1,4 +1,4 @@
-"""This host's devices: their mesh, the work on them, and how much memory they have."""
+"""This host's devices: their mesh, how work is spread over them, and how much memory they have."""
 
 import concurrent.futures
 import contextlib
@@ -16,6 +16,7 @@ from audit_jax.errors import InputError
 from audit_jax.runtime.host_memory import host_memory
 
 _FRACTION, _OLD_FRACTION = "XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION"
+_OOM = "Out of memory"
 AXIS = "devices"
 Tree = TypeVar("Tree")
 Started = TypeVar("Started")
@@ -32,12 +33,12 @@ def mesh() -> Mesh:
 def spread(tree: Tree) -> Tree:
     """Splits each array's leading axis over the devices. One that does not divide evenly is copied to them all."""
     if jax.local_device_count() == 1:
-        return tree  # a jitted call moves it sooner
-    own = mesh()
+        return tree  # passing it to a jitted call is the faster way to move it
+    devices = mesh()
 
     def sharding(array: jax.Array) -> NamedSharding:
-        divides = np.ndim(array) and len(array) % own.size == 0
-        return NamedSharding(own, PartitionSpec(AXIS) if divides else PartitionSpec())
+        divides = np.ndim(array) and len(array) % devices.size == 0
+        return NamedSharding(devices, PartitionSpec(AXIS) if divides else PartitionSpec())
 
     return jax.device_put(tree, jax.tree.map(sharding, tree))
 
@@ -57,11 +58,11 @@ def on_each(function: Callable[..., Any], whole: int = 0, **options: Any) -> Cal
 
     @functools.wraps(function)
     def each(*arguments: Any, **static: Any) -> Any:
-        own = functools.partial(function, **static)
+        bound = functools.partial(function, **static)
         if jax.local_device_count() > 1:
             specs = (PartitionSpec(),) * whole + (PartitionSpec(AXIS),) * (len(arguments) - whole)
-            own = jax.shard_map(own, mesh=mesh(), in_specs=specs, out_specs=PartitionSpec(AXIS), check_vma=False)
-        return own(*arguments)
+            bound = jax.shard_map(bound, mesh=mesh(), in_specs=specs, out_specs=PartitionSpec(AXIS), check_vma=False)
+        return bound(*arguments)
 
     return jax.jit(each, **options)
 
@@ -71,15 +72,15 @@ def on_cpu() -> bool:
 
 
 def streams() -> int:
-    """How much work to keep going at once. On a CPU, the small operations of one stream overlap with the other's.
+    """The number of threads that feed work to one device. On a CPU, two let their small operations overlap.
 
-    It does not follow the number of cores, so that rounding does not either.
+    It does not depend on the number of cores, because the rounding of the results would then depend on that too.
     """
     return 2 if on_cpu() and jax.local_device_count() == 1 else 1
 
 
 def side_by_side(work: Sequence[Iterator[object]]) -> None:
-    """Exhausts each in a thread of its own, since JAX runs one thread's work in order. A failure stops them all."""
+    """Exhausts each iterator in a separate thread, since JAX runs a thread's work in order. A failure stops all."""
     stopped = threading.Event()
 
     def drain(stream: Iterator[object]) -> None:
@@ -116,7 +117,7 @@ def free_memory() -> int:
 
 
 def advice_on_share() -> str:
-    """On a GPU, a sentence and a space that say how JAX can take more of the card. Elsewhere, nothing."""
+    """Returns a sentence on how JAX can take more of a GPU's memory, ending in a space. It is empty without a GPU."""
     if jax.default_backend() != "gpu":
         return ""
     # JAX refuses to start if both the old name and the new one are set.
@@ -131,6 +132,7 @@ def out_of_memory(advice: str) -> Iterator[None]:
     try:
         yield
     except (MemoryError, jax.errors.JaxRuntimeError) as error:
-        if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error) or "Out of memory" in str(error):
+        # An allocation that fails while a program runs can arrive with the code INTERNAL, so only its text tells.
+        if isinstance(error, MemoryError) or error.error_code_string == "RESOURCE_EXHAUSTED" or _OOM in str(error):
             raise InputError(f"Out of memory. {advice}") from None
         raise

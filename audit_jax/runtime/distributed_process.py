@@ -1,8 +1,8 @@
 """The process that speaks for one host through jax.distributed. `hosts` starts it.
 
-Its first line of output has this host's number, the number of hosts, and how the host's TPU chips lie. After that,
+Its first line of output has this host's number, the number of hosts, and the layout of its TPU chips. After that,
 each line on its input is this host's note for one meeting, and each line of output has every host's note.
-An empty line takes leave. JAX ends this process if another host is lost.
+An empty line ends it. JAX ends this process if another host is lost.
 """
 
 import json
@@ -21,7 +21,10 @@ def main(options: dict[str, Any]) -> None:
     notes: queue.SimpleQueue[str] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(notes,), daemon=True).start()
     import jax
-    from jax._src.distributed import global_state  # JAX has no public handle on its key-value store
+
+    # JAX's only public exchange between hosts is a collective. That needs a connection between every two hosts, and
+    # times out while one of them is still extracting. Its key-value store has neither fault, but no public name.
+    from jax._src.distributed import global_state
 
     jax.distributed.initialize(**options)
     client: Any = global_state.client
@@ -37,7 +40,7 @@ def main(options: dict[str, Any]) -> None:
 
 
 def chips(options: dict[str, Any]) -> str | None:
-    """How the chips of this Cloud TPU VM lie, such as 2,2,1. It is read where JAX has just found the other workers."""
+    """Returns the layout of this Cloud TPU VM's chips, such as 2,2,1. JAX has no public way to read it."""
     from jax._src.clusters.cloud_tpu_cluster import get_tpu_env_value
 
     return get_tpu_env_value("CHIPS_PER_HOST_BOUNDS") if options["cluster_detection_method"] == "gcetpu" else None

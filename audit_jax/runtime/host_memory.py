@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 import psutil
 
-_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_PROCESS_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # For each version of Linux's control groups: its folder, the file with a group's limit, and the entries of memory.stat
 # that count what the kernel can't take back. The group's total use would also count files that were merely read.
 _VERSION_1 = ("memory", "memory.limit_in_bytes", ("total_rss", "total_shmem"))
@@ -15,13 +15,13 @@ _VERSION_2 = ("", "memory.max", ("anon", "shmem"))
 
 def host_memory() -> int:
     """Bytes that this process can still take."""
-    own = psutil.Process().memory_info().rss
-    return max(min([psutil.virtual_memory().available, *_left_in_groups(own), *_left_in_slurm_job(own)]), 0)
+    resident = psutil.Process().memory_info().rss
+    return max(min([psutil.virtual_memory().available, *_left_in_groups(resident), *_left_in_slurm_job(resident)]), 0)
 
 
-def _left_in_groups(own: int) -> Iterator[int]:
-    """A limit binds from any group above this process's. Slurm sets it on the job, a few levels above the task."""
-    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
+def _left_in_groups(resident: int) -> Iterator[int]:
+    """Yields the bytes left in each control group above this process. Slurm limits the job's, a few levels up."""
+    for line in _PROCESS_GROUPS.read_text().splitlines() if _PROCESS_GROUPS.exists() else ():
         _, controllers, group = line.split(":", 2)
         if controllers and "memory" not in controllers.split(","):
             continue
@@ -29,19 +29,19 @@ def _left_in_groups(own: int) -> Iterator[int]:
         # A container may see its own group at the top, and none of the folders that the path names.
         for folder in (_GROUPS / mount / level for level in (path, *path.parents)):
             if (folder / limit_file).exists() and (limit := (folder / limit_file).read_text().strip()) != "max":
-                yield int(limit) - _held(folder / "memory.stat", held, own)
+                yield int(limit) - _held(folder / "memory.stat", held, resident)
 
 
-def _held(statistics: Path, entries: tuple[str, ...], own: int) -> int:
-    """What all of a group's processes hold. A sandbox may not say, and then only this process's bytes are known."""
+def _held(statistics: Path, entries: tuple[str, ...], resident: int) -> int:
+    """Returns the bytes that a group's processes hold. If a sandbox hides that, only this process's are known."""
     if not statistics.exists():
-        return own
+        return resident
     return sum(int(size) for name, size in map(str.split, statistics.read_text().splitlines()) if name in entries)
 
 
-def _left_in_slurm_job(own: int) -> Iterator[int]:
-    """A cluster without control groups watches its jobs instead, and kills one that takes more than it asked for."""
+def _left_in_slurm_job(resident: int) -> Iterator[int]:
+    """Yields the bytes left of what the job asked Slurm for. Without control groups, Slurm kills a job past that."""
     for unit, count in (("NODE", "1"), *((unit, os.environ.get(f"SLURM_{unit}S_ON_NODE")) for unit in ("CPU", "GPU"))):
         mebibytes = os.environ.get(f"SLURM_MEM_PER_{unit}", "")
         if mebibytes.isdecimal() and int(mebibytes) and count:  # --mem=0 asks for the whole node
-            yield int(mebibytes) * int(count) * 2**20 - own
+            yield int(mebibytes) * int(count) * 2**20 - resident

@@ -1,7 +1,7 @@
 """The hosts of one job. They exchange short notes, and never arrays: each computes alone, on its own devices.
 
-jax.distributed aborts its process when a peer is late or lost, so it runs in a child, `liaison`. The job itself
-stays a single-host JAX program, which can finish its write and say what happened.
+jax.distributed aborts its process when a peer is late or lost, so it runs in a child process, which is
+`distributed_process`. The job itself stays a single-host JAX program, which can finish its write and say why it stops.
 """
 
 import contextlib
@@ -21,35 +21,35 @@ _KEPT = "Finished chunks are kept: run the same command again, on any number of 
 
 
 class Team:
-    """Without a liaison, this host is alone."""
+    """The hosts as this one sees them. `child` is its jax.distributed process, and is None if it works alone."""
 
-    def __init__(self, liaison: "subprocess.Popen[str] | None" = None, index: int = 0, count: int = 1) -> None:
-        self._liaison, self.index, self.count = liaison, index, count
+    def __init__(self, child: "subprocess.Popen[str] | None" = None, index: int = 0, count: int = 1) -> None:
+        self._child, self.index, self.count = child, index, count
 
     def meet(self, note: Any = None) -> list[Any]:
         """Waits for every host for as long as all are alive, and returns their notes in order."""
-        if self._liaison is None:
+        if self._child is None:
             return [note]
-        reply = _say(self._liaison, json.dumps(note))
+        reply = _say(self._child, json.dumps(note))
         if reply is None:
             raise self._lost()
         return reply
 
     def require_same(self, value: Any, what: str) -> None:
         values = self.meet(value)
-        if others := [host for host, own in enumerate(values) if own != values[0]]:
+        if others := [host for host, theirs in enumerate(values) if theirs != values[0]]:
             self.leave()
             raise InputError(f"Hosts 0 and {others[0]} differ in {what}. Give every host the same command and files.")
 
     def require_alive(self) -> None:
-        if self._liaison is not None and self._liaison.poll() is not None:
+        if self._child is not None and self._child.poll() is not None:
             raise self._lost()
 
     def leave(self) -> None:
-        """After the last meeting. It waits until all have their replies, which host 0's liaison serves."""
-        if self._liaison is not None:
-            _say(self._liaison, "")
-            self._liaison = None
+        """Leaves the team after its last meeting. Host 0 serves the replies, so it waits until all hosts have theirs."""
+        if self._child is not None:
+            _say(self._child, "")
+            self._child = None
 
     def _lost(self) -> InputError:
         return InputError(f"Host {self.index} lost contact with another host, whose own log may say why. {_KEPT}")
@@ -61,7 +61,7 @@ team = Team()
 def options(
     coordinator: str | None, count: int | None, index: int | None, cluster: str | None
 ) -> dict[str, Any] | None:
-    """What the flags ask of jax.distributed, or None for one host. Only --cluster lets JAX look for a cluster."""
+    """Turns the flags into jax.distributed's options, or None for one host. Only --cluster lets JAX look for a cluster."""
     if (coordinator, count, index) == (None, None, None):
         return {"cluster_detection_method": CLUSTERS[cluster]} if cluster else None
     if cluster or coordinator is None or count is None or index is None:
@@ -93,25 +93,25 @@ def joined(given: dict[str, Any] | None, timeout: int) -> Iterator[Team]:
     environment |= {"JAX_PLATFORMS": "cpu", "JAX_ENABLE_PREEMPTION_SERVICE": "0"}
     limits = dict.fromkeys(("initialization_timeout", "heartbeat_timeout_seconds", "shutdown_timeout_seconds"), timeout)
     line = [sys.executable, "-P", str(Path(__file__).with_name("distributed_process.py")), json.dumps(given | limits)]
-    liaison = subprocess.Popen(
+    child = subprocess.Popen(
         line, env=environment, text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     )
     try:
-        assert liaison.stdout
-        late = not select.select([liaison.stdout], [], [], timeout)[0]
-        if late or not (arrived := liaison.stdout.readline()):
+        assert child.stdout
+        late = not select.select([child.stdout], [], [], timeout)[0]
+        if late or not (arrived := child.stdout.readline()):
             raise InputError(f"{_absence(given, timeout, late)} {_KEPT}")
         index, count, chips = json.loads(arrived)
-        _keep_to_own_chips(chips)
-        team = Team(liaison, index, count)
+        _use_local_chips_only(chips)
+        team = Team(child, index, count)
         yield team
     finally:
         team = Team()
-        liaison.kill()
-        liaison.wait()
+        child.kill()
+        child.wait()
 
 
-def _keep_to_own_chips(chips: str | None) -> None:
+def _use_local_chips_only(chips: str | None) -> None:
     """The TPU runtime would otherwise span the whole slice. It has an older and a newer name for each setting."""
     for unit in ("HOST", "PROCESS"):
         os.environ[f"TPU_{unit}_BOUNDS"] = "1,1,1"
@@ -128,10 +128,10 @@ def _absence(given: dict[str, Any], timeout: int, late: bool) -> str:
     return "The hosts could not meet. --cluster=slurm needs srun, and --cluster=tpu every worker of a Cloud TPU VM."
 
 
-def _say(liaison: "subprocess.Popen[str]", line: str) -> Any:
-    """The reply, or None if the liaison has ended."""
-    assert liaison.stdin and liaison.stdout
+def _say(child: "subprocess.Popen[str]", line: str) -> Any:
+    """Sends a line to the child, and returns its reply, or None if it has ended."""
+    assert child.stdin and child.stdout
     with contextlib.suppress(BrokenPipeError):
-        print(line, file=liaison.stdin, flush=True)
-    reply = liaison.stdout.readline()
+        print(line, file=child.stdin, flush=True)
+    reply = child.stdout.readline()
     return json.loads(reply) if reply.endswith("\n") else None

@@ -20,7 +20,7 @@ _MODULE = "audit_jax_users_file"
 class Program:
     """A user's file, which has been run. Call its functions only inside `blamed` or `importing`.
 
-    Its *own modules* are those that it imports from its folder. They are in `sys.modules` only while its code runs, so
+    Its *local modules* are those that it imports from its folder. They are in `sys.modules` only while its code runs, so
     two programs may each have a `helper`, and a program that is opened again reads its files afresh.
 
     Attributes:
@@ -30,9 +30,9 @@ class Program:
     def __init__(self, path: Path) -> None:
         self.path, self._file = path, path.resolve()
         self._sources: dict[str, bytes] = {}  # by path; each is read once, so what is hashed is what was run
-        self._specs: dict[str, machinery.ModuleSpec] = {}  # of the own modules, by name
+        self._specs: dict[str, machinery.ModuleSpec] = {}  # of the local modules, by name
         self._hidden: dict[str, types.ModuleType] = {}  # other modules of those names, set aside while it runs
-        self._take(str(self._file), package="")
+        self._read(str(self._file), package="")
         module = types.ModuleType(_MODULE)
         module.__file__ = str(path)
         self._modules = {_MODULE: module}  # a dataclass in the file looks its module up by name
@@ -42,7 +42,7 @@ class Program:
 
     @property
     def sha256(self) -> str:
-        """The SHA-256 of the file or, if it has own modules, of a list of its hash and theirs."""
+        """The SHA-256 of the file or, if it has local modules, of a list of its hash and theirs."""
         hashes = {
             Path(file).relative_to(self._file.parent).as_posix(): hashlib.sha256(source).hexdigest()
             for file, source in self._sources.items()
@@ -66,7 +66,7 @@ class Program:
 
     @contextlib.contextmanager
     def importing(self) -> Iterator[None]:
-        """Within the block, imports give this program's own modules."""
+        """Within the block, imports give this program's local modules."""
         if self in sys.meta_path:
             yield
             return
@@ -84,16 +84,16 @@ class Program:
         self, name: str, path: Sequence[str] | None = None, target: types.ModuleType | None = None
     ) -> machinery.ModuleSpec | None:
         """Python calls this for each new import. The name may be computed, or be wanted by an installed library."""
-        return self._own(name, written=False)
+        return self._local(name, written=False)
 
     def _withdrawn_modules(self) -> dict[str, types.ModuleType]:
         return {name: sys.modules.pop(name) for name in (_MODULE, *self._specs) if name in sys.modules}
 
-    def _own(self, name: str, written: bool) -> machinery.ModuleSpec | None:
-        """Finds an own module and takes in its source. `written` says whether the user's source spells its import."""
+    def _local(self, name: str, written: bool) -> machinery.ModuleSpec | None:
+        """Finds a local module and takes in its source. `written` says whether the user's source spells its import."""
         if name not in self._specs:
             parent = name.rpartition(".")[0]
-            if name == "audit_jax" or (parent and not self._own(parent, written)):
+            if name == "audit_jax" or (parent and not self._local(parent, written)):
                 return None
             folder = self._file.parent.joinpath(*name.split(".")[:-1])
             finder = machinery.FileFinder(
@@ -107,7 +107,7 @@ class Program:
             if self in sys.meta_path and name in sys.modules:
                 self._hidden[name] = sys.modules.pop(name)
             if spec.origin:
-                self._take(spec.origin, spec.parent or "")
+                self._read(spec.origin, spec.parent or "")
         return self._specs[name]
 
     def _comes_first(self, spec: machinery.ModuleSpec, written: bool) -> bool:
@@ -122,7 +122,7 @@ class Program:
             return True
         return written and spec.origin not in (None, str(self._file)) and other.origin not in ("built-in", "frozen")
 
-    def _take(self, file: str, package: str) -> None:
+    def _read(self, file: str, package: str) -> None:
         """Reads a file and all that it imports, also in functions, which may first run after the hash is recorded."""
         try:
             source = self._sources.setdefault(file, Path(file).read_bytes())
@@ -130,7 +130,7 @@ class Program:
             shown = self.path if file == str(self._file) else file
             raise InputError(f"{shown} can't be read: {error.strerror or error}. Check the path.") from None
         for name in _imported(source, package):
-            self._own(name, written=True)
+            self._local(name, written=True)
 
 
 class _Loader(machinery.SourceFileLoader):

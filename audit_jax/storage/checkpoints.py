@@ -1,6 +1,8 @@
 """A tree of arrays on disk or in a bucket. It opens on any devices, and a kill leaves the old tree or the new one.
 
 The folder holds an orbax checkpoint under a fresh name, and `arrays.json`, which is written after it and names it.
+Orbax's CheckpointManager is not used for that: it has no checksums, so it could delete the last sound copy in favour of
+a damaged one, and its folders are not those of the stored format.
 """
 
 import contextlib
@@ -22,14 +24,12 @@ from audit_jax.errors import InputError
 from audit_jax.storage import files
 
 MANIFEST = "arrays.json"
-COPY = re.compile(
-    r"[0-9a-f]{12}(\.orbax-checkpoint-tmp.*)?"
-)  # the name of a checkpoint, or of one that a kill cut short
+_COPY = re.compile(r"[0-9a-f]{12}(\.orbax-checkpoint-tmp.*)?")  # the name of a checkpoint, whole or cut short
 Tree = TypeVar("Tree")
 
 
 def save(path: Path, tree: Any, about: Mapping[str, Any] | None = None) -> None:
-    """Replaces the tree in the folder `path`. `about` is anything for JSON that must be stored in the same stroke.
+    """Replaces the tree in the folder `path`. `about` is anything for JSON that must be stored atomically with it.
 
     The old tree is deleted only once the new one is whole, and other files in the folder stay.
     """
@@ -76,7 +76,7 @@ def about(path: Path) -> dict[str, Any]:
 
 
 def load(path: Path, like: Tree) -> Tree:
-    """`like` gives the structure, shapes and dtypes. It and the result hold NumPy arrays.
+    """Reads the tree in the folder `path` as NumPy arrays. `like` has its structure, shapes and dtypes.
 
     Raises:
         files.Damaged: if the folder is incomplete, fails its checksum or holds other arrays.
@@ -118,7 +118,7 @@ def _restored(local: Path, leaves: Mapping[str, np.ndarray], path: Path) -> dict
 
 
 def _copies(path: Path) -> list[Path]:
-    return [child for child in files.children(path) if COPY.fullmatch(child.name)]
+    return [child for child in files.children(path) if _COPY.fullmatch(child.name)]
 
 
 def _manifest(path: Path) -> dict[str, Any]:
@@ -149,7 +149,7 @@ def _orbax() -> Iterator[Any]:
 
 @contextlib.contextmanager
 def _on_disk(folder: Path) -> Iterator[Path]:
-    """The folder, or a scratch one in place of a bucket's: orbax would ask for rights over the whole bucket."""
+    """Yields the folder, or a scratch one in place of a bucket's: orbax would ask for rights over the whole bucket."""
     if files.in_bucket(folder):
         with tempfile.TemporaryDirectory() as scratch:
             yield Path(scratch, folder.name)

@@ -27,7 +27,7 @@ class Damaged(InputError):
 
 
 class Keeper(Protocol):
-    """Whatever knows which of a folder's files are the run's own. See `ledgers`."""
+    """Guards a folder against writes over files that the run does not own. `ledgers.Ledger` is the one keeper."""
 
     def covers(self, path: Path) -> bool: ...
     def put(self, path: Path, partial: Path) -> None: ...
@@ -35,7 +35,7 @@ class Keeper(Protocol):
 
 
 keepers: list[Keeper] = []
-"""Those of the folders that this process is working in. `replacing` and `remove` leave the last step to them."""
+"""The keepers of the folders that this process works in. `replacing` and `remove` leave their last step to them."""
 
 
 def path_of(address: str | os.PathLike[str]) -> Path:
@@ -56,7 +56,7 @@ def path_of(address: str | os.PathLike[str]) -> Path:
 
 
 def cache() -> Path:
-    """The user's folder for what can be worked out again."""
+    """The user's cache folder, for anything that can be worked out again."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "audit_jax"
 
 
@@ -65,12 +65,12 @@ def in_bucket(path: Path) -> bool:
 
 
 def is_storage_error(error: BaseException) -> bool:
-    """A bucket's client has classes of its own for a refusal or a lost connection."""
+    """Whether a disk or a bucket failed. The bucket's libraries are known by name, since they are slow to import."""
     return isinstance(error, OSError) or type(error).__module__.startswith(("gcsfs.", "aiohttp.", "google.auth."))
 
 
 def kvstore(folder: Path) -> dict[str, Any]:
-    """The folder, as tensorstore names it."""
+    """Returns tensorstore's specification of the folder."""
     if in_bucket(folder):
         bucket, _, inside = str(folder).removeprefix("gs://").partition("/")
         retries = {"gcs_request_retries": {"max_retries": RETRIES}}
@@ -93,7 +93,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def put(path: Path, partial: Path) -> None:
-    """Gives a finished local file the name `path` in one stroke, whatever is there."""
+    """Atomically gives a finished local file the name `path`, in place of any file of that name."""
     if in_bucket(path):  # an object appears whole or not at all
         copy(partial, path)
     else:
@@ -109,13 +109,13 @@ def read(path: Path) -> bytes | None:
 
 
 def exists(path: Path) -> bool:
-    """A broken link counts. Never ask a bucket's `is_file` or `is_dir`, which answer no when the bucket fails."""
+    """Whether anything, even a broken link, is there. A bucket's `is_file` and `is_dir` say no when it fails."""
     with _blamed(unreadable, path):
         return path.exists() or (not in_bucket(path) and path.is_symlink())
 
 
 def children(folder: Path) -> list[Path]:
-    """What is directly in the folder, if it is there."""
+    """Lists what is directly in the folder. The list is empty if there is no such folder."""
     with _blamed(unreadable, folder), contextlib.suppress(FileNotFoundError, NotADirectoryError):
         if not in_bucket(folder):
             return sorted(folder.iterdir())
@@ -126,7 +126,7 @@ def children(folder: Path) -> list[Path]:
 
 
 def name_in(folder: Path, path: Path) -> str | None:
-    """The path from the folder on, or None if it lies elsewhere."""
+    """Returns the path relative to the folder, or None if it lies outside."""
     inside = in_bucket(path) == in_bucket(folder) and path.parts[: len(folder.parts)] == folder.parts
     return "/".join(path.parts[len(folder.parts) :]) if inside else None
 
@@ -165,11 +165,14 @@ def under(path: Path) -> list[Path]:
         remote: Any = path
         with _blamed(unreadable, path):
             return [path / name[len(remote.path) + 1 :] for name in remote.fs.find(remote.path)]
-    return [path] if path.is_file() else sorted(found for found in path.rglob("*") if found.is_file())
+    return [path] if path.is_file() else sorted(inside for inside in path.rglob("*") if inside.is_file())
 
 
 def copy(source: Path, target: Path) -> None:
-    """Copies a file or a folder, between any two places. Only each file in a bucket appears atomically."""
+    """Copies a file or a folder, between any two places. Each file in a bucket appears atomically.
+
+    shutil can't reach a bucket, and fsspec's `get`, `put` and `mv` take brackets in a user's path for a glob.
+    """
     for file in under(source):
         to = target.joinpath(*file.parts[len(source.parts) :])
         if in_bucket(to):  # write_bytes would commit a part of the object if it were interrupted
@@ -234,7 +237,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def sound_json(path: Path) -> dict[str, Any] | None:
-    """The same, or None if the file is absent or damaged."""
+    """Reads what `write_json` wrote, or returns None if the file is absent or damaged."""
     with contextlib.suppress(Damaged):
         return read_json(path)
 
@@ -245,7 +248,7 @@ def key_of(value: Any) -> str:
 
 
 def sha256(path: Path) -> str:
-    """Hashes a file once for each size and time of change."""
+    """Returns a large local file's SHA-256, which is cached for as long as its size and times stay the same."""
     status = path.stat()
     stamp = key_of([str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns])
     memo = cache() / f"{stamp}.json"
@@ -261,7 +264,4 @@ def sha256(path: Path) -> str:
 def checksum(path: Path) -> str | None:
     """The SHA-256 of the file as it is now, or None if there is no such file."""
     with _blamed(unreadable, path), contextlib.suppress(FileNotFoundError, NotADirectoryError), path.open("rb") as file:
-        sha = hashlib.sha256()
-        while block := file.read(2**24):
-            sha.update(block)
-        return sha.hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -20,7 +20,7 @@ NAME, MIGRATED = "identity.json", "migrated.json"
 RELEASED = "released"  # a part that marks a seed as begun by audit_jax 0.1.0
 
 Identity = Mapping[str, str]
-"""A part that is not known yet, such as the model's, is left out."""
+"""A key for each part. A part that is not known yet, such as the model's, is left out."""
 
 _PARTS = {
     # Each mismatch rate's models have a folder of their own, and `data.mismatch` only says which rate comes first.
@@ -41,7 +41,7 @@ _LEFT_OUT_AT = {
     "text.separator": "\n",
     "text.tags": ["all"],
 }
-"""So that a new field leaves stored keys as they are, it is no part of them at its value here, or else while empty."""
+"""A field is left out of the keys at its value here, or else while it is empty, so a new field changes no stored key."""
 
 
 def of_settings(settings: Mapping[str, Any]) -> dict[str, str]:
@@ -53,15 +53,15 @@ def of_settings(settings: Mapping[str, Any]) -> dict[str, str]:
     for field, value in fields(dict(settings)):
         value = list(value) if isinstance(value, tuple) else value
         if field not in unused and value not in ([_LEFT_OUT_AT[field]] if field in _LEFT_OUT_AT else [None, "", []]):
-            part = next((part for part, own in _PARTS.items() if field in own), "config")
+            part = next((part for part, members in _PARTS.items() if field in members), "config")
             parts.setdefault(part, {})[field] = value
-    return {part: files.key_of(own) for part, own in parts.items()}
+    return {part: files.key_of(values) for part, values in parts.items()}
 
 
 def stored(run: Path, folder: Path) -> dict[str, str]:
     """The identity of the run folder `run`, or of a seed's folder in it. It is empty if there is none.
 
-    audit_jax 0.1.0 kept one key for the whole config. A finished seed's file is under its seal, so it stays as it is.
+    audit_jax 0.1.0 kept one key for the whole config. A finished seed's file has a recorded checksum, so it stays as it is.
     Its parts are worked out from config.json, and `migrate` stores them before that file changes.
     """
     if not files.exists(folder / NAME):
@@ -79,21 +79,23 @@ def stored(run: Path, folder: Path) -> dict[str, str]:
 
 
 def changes(run: Path, folder: Path, identity: Identity) -> set[str]:
-    """The parts in which the folder's identity differs. With none to go by, that is every part."""
+    """The parts in which the folder's identity differs. If it has no sound identity, that is every part."""
     try:
-        own = stored(run, folder)
+        known = stored(run, folder)
     except files.Damaged:
-        own = {}
-    return {part for part, key in identity.items() if not own or own.get(part, key) != key}
+        known = {}
+    return {part for part, key in identity.items() if not known or known.get(part, key) != key}
 
 
 def migrate(run: Path, seeds: list[Path], source: str | None) -> None:
     """Stores the parts of the released seeds' identities, with the key of the source that they have been matched to."""
     table = _migrated(run)
-    released = {seed: own for seed in seeds if _is_released(own := files.sound_json(seed / NAME) or {})}
-    found = {files.key_of(own): ({"source": source} if source else {}) | stored(run, s) for s, own in released.items()}
-    if table | found != table:
-        files.write_json(run / MIGRATED, {"identities": table | found})
+    updated = dict(table)
+    for seed in seeds:
+        if _is_released(identity := files.sound_json(seed / NAME) or {}):
+            updated[files.key_of(identity)] = ({"source": source} if source else {}) | stored(run, seed)
+    if updated != table:
+        files.write_json(run / MIGRATED, {"identities": updated})
 
 
 def _is_released(identity: Identity) -> bool:

@@ -13,22 +13,22 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from audit_jax.errors import InputError
-from audit_jax.storage import checksums as seals
+from audit_jax.storage import checksums
 from audit_jax.storage import files, unrecorded
 
 NAME, KEPT = ".written.json", "kept"
 EXPORTS = ("traces.jsonl", "examples.jsonl")
-"""Users work on these. One that has been edited is theirs, where another changed file counts as damaged."""
+"""The files that users edit. An edited one belongs to the user, whereas any other changed file counts as damaged."""
 
 _UNLISTED = re.compile(rf"(seed\d+|previous|{KEPT}|states|twin_states)(/.*)?|.*/arrays\.json|{re.escape(NAME)}")
 _CHECKPOINT = re.compile(r"(scorers|fits/[^/]+|models/[^/]+/[^/]+/checkpoint)/(arrays\.json|[0-9a-f]{12}[^/]*/.+)")
-_SEAL = "a seal"  # in place of its checksum, which differs between equal runs
+_SOUND = "sound"  # stands for the checksum of checksums.json, whose bytes differ between runs with equal results
 
 IsInput = Callable[[Path], bool]
 
 
 class Ledger:
-    """Change the folder through it only while holding the folder's lock."""
+    """The files that a run wrote in the folder `home`. Hold the folder's lock while changing anything through it."""
 
     def __init__(self, home: Path, is_input: IsInput = lambda _: False) -> None:
         self.home, self._is_input = home, is_input
@@ -38,8 +38,8 @@ class Ledger:
         self._written: dict[str, str] = dict(stored["written"]) if self._stored else unrecorded.written(home)
         if self._stored:
             self._written |= {name: new for name, new in stored["pending"].items() if self._checksum(name) == new}
-        elif seals.sealed(home) is not None:
-            self._written[seals.NAME] = _SEAL
+        elif checksums.recorded(home) is not None:
+            self._written[checksums.NAME] = _SOUND
 
     def covers(self, path: Path) -> bool:
         return bool(name := files.name_in(self.home, path)) and not _UNLISTED.fullmatch(name)
@@ -48,7 +48,7 @@ class Ledger:
         return list(self._written)
 
     def clash(self, name: str) -> str | None:
-        """Why the run may not write a file of this name, if it may not."""
+        """Returns why the run may not write a file of this name, or None if it may."""
         path = self.home / name
         if not files.exists(path):
             return None
@@ -65,18 +65,18 @@ class Ledger:
             if cause := self.clash(name):
                 raise refusal(self.home / name, cause)
 
-    def expect(self, checksums: Mapping[str, str]) -> None:
-        """Makes room for files that are about to be written, and enters them."""
-        found = {name: self._checksum(name) for name in checksums}
-        different = [name for name in checksums if found[name] != checksums[name]]
+    def expect(self, due: Mapping[str, str]) -> None:
+        """Enters files that are about to be written, given each one's checksum, and moves aside any edited earlier ones."""
+        present = {name: self._checksum(name) for name in due}
+        different = [name for name in due if present[name] != due[name]]
         self.require_free(different)
-        self._keep([name for name in different if found[name] not in (None, self._written.get(name))])
-        self._pending |= checksums
+        self._keep([name for name in different if present[name] not in (None, self._written.get(name))])
+        self._pending |= due
         self.save()
 
     def put(self, path: Path, partial: Path) -> None:
         name = files.name_in(self.home, path) or ""
-        checksum = _SEAL if name == seals.NAME else files.checksum(partial) or ""
+        checksum = _SOUND if name == checksums.NAME else files.checksum(partial) or ""
         if self._pending.get(name) != checksum:
             self.expect({name: checksum})
         if not self._is_input(path) or not files.exists(path):  # an input that is there has this content already
@@ -84,10 +84,10 @@ class Ledger:
         self._written[name] = self._pending.pop(name)
 
     def remove(self, path: Path) -> None:
-        self.discard(self._own(files.name_in(self.home, path) or ""))
+        self.discard(self._owned(files.name_in(self.home, path) or ""))
 
     def discard(self, names: Collection[str]) -> None:
-        """Deletes those of the files that are as the run wrote them, and keeps those that have changed."""
+        """Deletes the named files that are as the run wrote them, and moves the changed ones to kept/."""
         self.save()
         free = [name for name in names if name not in self._written or not self.clash(name)]
         self._keep([n for n in free if n in self._written and self._checksum(n) not in (None, self._written[n])])
@@ -97,10 +97,10 @@ class Ledger:
         self._prune(free)
 
     def displace(self, to: Path, moves: Callable[[str], bool], first: Iterable[str], last: str) -> bool:
-        """Moves the run's files for which `moves` holds, in an order that a kill can't spoil. Tells if any went."""
-        own = dict.fromkeys((*self._written, *self._own("scorers"), *self._own("models")))
-        ordered = dict.fromkeys(name for name in (*first, *own) if name in own and name != last)
-        names = [name for name in (*ordered, *own.keys() & {last}) if moves(name) and files.exists(self.home / name)]
+        """Moves the run's files that `moves` accepts, from `first` to `last`, and returns whether there were any."""
+        owned = dict.fromkeys((*self._written, *self._owned("scorers"), *self._owned("models")))
+        ordered = dict.fromkeys(name for name in (*first, *owned) if name in owned and name != last)
+        names = [name for name in (*ordered, *owned.keys() & {last}) if moves(name) and files.exists(self.home / name)]
         staying = {name for name in names if name in self._written and self.clash(name)}
         if not (going := [name for name in names if name not in staying]):
             return False
@@ -110,7 +110,7 @@ class Ledger:
         for name in self._whole_folders(going):
             files.move(self.home / name, to / name)
         self._prune(going)
-        self._written = {name: own for name, own in self._written.items() if name in staying or not moves(name)}
+        self._written = {name: sha for name, sha in self._written.items() if name in staying or not moves(name)}
         return True
 
     def save(self) -> None:
@@ -121,13 +121,13 @@ class Ledger:
             files.write_json(self.home / NAME, document)
             self._stored = document
 
-    def _own(self, name: str) -> list[str]:
-        """The run's files at this name or under it."""
-        found = (files.name_in(self.home, path) or "" for path in files.under(self.home / name))
-        return [name for name in found if name in self._written or _CHECKPOINT.fullmatch(name)]
+    def _owned(self, name: str) -> list[str]:
+        """Lists the run's files that have this name or lie under it."""
+        inside = (files.name_in(self.home, path) or "" for path in files.under(self.home / name))
+        return [name for name in inside if name in self._written or _CHECKPOINT.fullmatch(name)]
 
     def _whole_folders(self, names: list[str]) -> list[str]:
-        """A folder stands for its files if it holds no others. On a disk it then moves in one stroke."""
+        """Replaces files by their folder where it holds no others, since a disk moves a folder atomically."""
         tops = dict.fromkeys(name.partition("/")[0] for name in names if "/" in name)
         whole = {top for top in tops if {files.name_in(self.home, p) for p in files.under(self.home / top)} <= {*names}}
         return list(dict.fromkeys(top if (top := name.partition("/")[0]) in whole else name for name in names))
@@ -152,7 +152,8 @@ class Ledger:
             files.move(self.home / name, to / name)
 
     def _checksum(self, name: str) -> str | None:
-        return _SEAL if name == seals.NAME and seals.sealed(self.home) is not None else files.checksum(self.home / name)
+        is_sound = name == checksums.NAME and checksums.recorded(self.home) is not None
+        return _SOUND if is_sound else files.checksum(self.home / name)
 
 
 @contextlib.contextmanager

@@ -60,7 +60,7 @@ def _leased(folder: Path, wait: bool) -> Iterator[bool]:
 
 
 def _take(store: Any, owner: bytes, wait: bool, folder: Path) -> bool:
-    """A lease is dead once this job has watched it stay unchanged for the expiry time. No two clocks are compared."""
+    """Tries to take the lease. Another job's has expired once it is seen unchanged for that long, on this job's clock."""
     watched, since, told = None, 0.0, False
     while (seen := _answer(store.read(_NAME))).value != owner:
         generation, free = seen.stamp.generation, seen.state == "missing"
@@ -97,5 +97,5 @@ def _rewrite(store: Any, owner: bytes, value: bytes | None) -> bool:
 
 
 def _answer(future: Any) -> Any:
-    """A holder that can't reach the bucket finds out before its lease expires."""
+    """Waits so briefly that a holder who can't reach the bucket finds out before its lease expires."""
     return future.result(timeout=EXPIRY_SECONDS / 3)

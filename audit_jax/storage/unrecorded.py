@@ -1,4 +1,4 @@
-"""What can be told about a folder that has no ledger, as those of audit_jax 0.1.0 have none."""
+"""Works out which files a run wrote in a folder that has no ledger. The folders of audit_jax 0.1.0 have none."""
 
 import re
 from pathlib import Path
@@ -33,6 +33,6 @@ def written(folder: Path) -> dict[str, str]:
     is_score_run = (files.sound_json(folder / "config.json") or {}).get("experiment") == "score"
     if is_score_run or "examples.json" in names or files.exists(folder / "scorers/arrays.json"):
         names.append("scores.jsonl")
-    sealed = {name: checksum for name, checksum in (checksums.sealed(folder) or {}).items() if "/" not in name}
-    found = dict.fromkeys((name for name in names if files.exists(folder / name)), UNKNOWN) | sealed
-    return found | {"identity.json": files.checksum(folder / "identity.json") or UNKNOWN}
+    recorded = {name: checksum for name, checksum in (checksums.recorded(folder) or {}).items() if "/" not in name}
+    known = dict.fromkeys((name for name in names if files.exists(folder / name)), UNKNOWN) | recorded
+    return known | {"identity.json": files.checksum(folder / "identity.json") or UNKNOWN}
