@@ -2,7 +2,7 @@ PYTHON ?= python3
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 BIN := .venv/bin
 
-.PHONY: run test verifiers wheel benchmark
+.PHONY: run test docs verifiers wheel benchmark
 
 run: .venv/installed
 	$(BIN)/python -m audit_jax.main --config=configs/quickstart.py
@@ -14,6 +14,9 @@ test: .venv/installed-dev
 	$(BIN)/pyright
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest -q --numprocesses=2 --dist=loadfile
+
+docs: .venv/installed
+	$(BIN)/python docs/make_api.py > docs/api.md
 
 verifiers: .verifiers/installed
 

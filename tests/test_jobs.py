@@ -158,7 +158,7 @@ def test_impossible_host_flags_are_refused(flags, message):
 
 @pytest.mark.parametrize("cluster", ["tpu", "slurm"])
 def test_a_worker_of_a_tpu_pod_keeps_to_its_own_chips(monkeypatch, cluster):
-    """The machine's metadata is a stand-in, and so is the process of jax.distributed. Nothing is asked of the network."""
+    """The machine's metadata is a stand-in, and so is jax.distributed's child. Nothing is asked of the network."""
     metadata = {"tpu-env": "ACCELERATOR_TYPE: 'v4-32'\nCHIPS_PER_HOST_BOUNDS: '2,2,1'\nHOST_BOUNDS: '1,1,4'\n"}
     monkeypatch.setattr(cloud_tpu_cluster, "get_metadata", lambda key: (metadata[key], 200))
     monkeypatch.setattr(os, "environ", {"TPU_PROCESS_BOUNDS": "1,1,4"})

@@ -46,3 +46,13 @@ VARIANTS = {
     "text_bottleneck": Variant(remedy=True),
     "verified_rationales": Variant(remedy=True),
 }
+
+
+def must_be_made_again(changed: set[str], name: str) -> bool:
+    """Whether a seed's file depends on the changed parts of its identity, none of which its examples depend on."""
+    match name.split("/"):
+        case ["models", _, folder, *_] if variant := VARIANTS.get(folder):
+            return ("consistency" in changed and variant.coupled) or ("remedy" in changed and variant.remedy)
+        case ["models", *_] | ["examples.jsonl" | "identity.json"]:
+            return False
+    return True

@@ -16,7 +16,7 @@ from audit_jax.coupling.corpus import Corpus, learn_tokenizer
 from audit_jax.coupling.ladder import Ladder
 from audit_jax.coupling.study import Study, stored_rates
 from audit_jax.coupling.summary import summarise
-from audit_jax.coupling.variants import VARIANTS
+from audit_jax.coupling.variants import VARIANTS, must_be_made_again
 from audit_jax.data.results import Results
 from audit_jax.data.text_layout import FIRST_LAYOUT
 from audit_jax.errors import InputError
@@ -67,7 +67,7 @@ def run(config: Any, folder: RunFolder, until: str | None) -> Results | None:
         for rate, name in itertools.product(rates, names):
             study_at(rate).require_possible(name)
         with folder.working_on(seed) as own_folder:
-            outputs.claim_seed(config, folder, start.identity, seed, version, outdated)
+            outputs.claim_seed(config, folder, start.identity, seed, version, outdated, must_be_made_again)
             outdated = []
             with files.replacing(own_folder / stored.NAME) as path:
                 path.write_text(stored.lines(corpus.setting), "utf-8")

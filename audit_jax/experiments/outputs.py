@@ -23,7 +23,7 @@ from audit_jax.metrics.seeds import across_seeds
 from audit_jax.report import examples, page
 from audit_jax.storage import checksums, files, identities, ledgers
 from audit_jax.storage.identities import Identity
-from audit_jax.storage.run_folder import RunFolder, number_of
+from audit_jax.storage.run_folder import Dependence, RunFolder, number_of
 from audit_jax.worlds import custom, gsm8k
 
 _TRACES = "traces.jsonl"
@@ -69,9 +69,15 @@ def auditor_of(config: Any, pool: Pool, seed: int) -> Auditor:
 
 
 def claim_seed(
-    config: Any, folder: RunFolder, run: Identity, seed: int, version: str, outdated: Collection[Path] = ()
+    config: Any,
+    folder: RunFolder,
+    run: Identity,
+    seed: int,
+    version: str,
+    outdated: Collection[Path] = (),
+    depends: Dependence | None = None,
 ) -> None:
-    folder.claim(run, seed, {"data": version}, outdated)
+    folder.claim(run, seed, {"data": version}, outdated, depends)
     with folder.shared():
         files.write_json(folder.path / "config.json", config.to_dict())
 

@@ -46,7 +46,7 @@ class Team:
             raise self._lost()
 
     def leave(self) -> None:
-        """Leaves the team after its last meeting. Host 0 serves the replies, so it waits until all hosts have theirs."""
+        """Leaves after the last meeting. Host 0 serves the replies, so it waits until all hosts have theirs."""
         if self._child is not None:
             _say(self._child, "")
             self._child = None
@@ -61,7 +61,7 @@ team = Team()
 def options(
     coordinator: str | None, count: int | None, index: int | None, cluster: str | None
 ) -> dict[str, Any] | None:
-    """Turns the flags into jax.distributed's options, or None for one host. Only --cluster lets JAX look for a cluster."""
+    """Returns the options for jax.distributed, or None for one host. Only --cluster lets JAX look for a cluster."""
     if (coordinator, count, index) == (None, None, None):
         return {"cluster_detection_method": CLUSTERS[cluster]} if cluster else None
     if cluster or coordinator is None or count is None or index is None:

@@ -20,8 +20,8 @@ _MODULE = "audit_jax_users_file"
 class Program:
     """A user's file, which has been run. Call its functions only inside `blamed` or `importing`.
 
-    Its *local modules* are those that it imports from its folder. They are in `sys.modules` only while its code runs, so
-    two programs may each have a `helper`, and a program that is opened again reads its files afresh.
+    Its *local modules* are those that it imports from its folder. They are in `sys.modules` only while its code runs,
+    so two programs may each have a `helper`, and a program that is opened again reads its files afresh.
 
     Attributes:
         defined: what the file defines, by name.

@@ -41,7 +41,7 @@ _LEFT_OUT_AT = {
     "text.separator": "\n",
     "text.tags": ["all"],
 }
-"""A field is left out of the keys at its value here, or else while it is empty, so a new field changes no stored key."""
+"""A field is left out of the keys at its value here, or else while empty, so a new field changes no stored key."""
 
 
 def of_settings(settings: Mapping[str, Any]) -> dict[str, str]:
@@ -61,8 +61,8 @@ def of_settings(settings: Mapping[str, Any]) -> dict[str, str]:
 def stored(run: Path, folder: Path) -> dict[str, str]:
     """The identity of the run folder `run`, or of a seed's folder in it. It is empty if there is none.
 
-    audit_jax 0.1.0 kept one key for the whole config. A finished seed's file has a recorded checksum, so it stays as it is.
-    Its parts are worked out from config.json, and `migrate` stores them before that file changes.
+    audit_jax 0.1.0 kept one key for the whole config. A finished seed's file has a recorded checksum, so it stays
+    as it is. Its parts are worked out from config.json, and `migrate` stores them before that file changes.
     """
     if not files.exists(folder / NAME):
         return {}

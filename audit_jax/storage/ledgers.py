@@ -13,8 +13,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from audit_jax.errors import InputError
-from audit_jax.storage import checksums
-from audit_jax.storage import files, unrecorded
+from audit_jax.storage import checksums, files, unrecorded
 
 NAME, KEPT = ".written.json", "kept"
 EXPORTS = ("traces.jsonl", "examples.jsonl")
@@ -66,7 +65,7 @@ class Ledger:
                 raise refusal(self.home / name, cause)
 
     def expect(self, due: Mapping[str, str]) -> None:
-        """Enters files that are about to be written, given each one's checksum, and moves aside any edited earlier ones."""
+        """Enters files that are about to be written, with their checksums, and moves aside edited earlier ones."""
         present = {name: self._checksum(name) for name in due}
         different = [name for name in due if present[name] != due[name]]
         self.require_free(different)

@@ -60,7 +60,7 @@ def _leased(folder: Path, wait: bool) -> Iterator[bool]:
 
 
 def _take(store: Any, owner: bytes, wait: bool, folder: Path) -> bool:
-    """Tries to take the lease. Another job's has expired once it is seen unchanged for that long, on this job's clock."""
+    """Tries to take the lease. Another job's has expired once it has stayed unchanged, by this job's clock."""
     watched, since, told = None, 0.0, False
     while (seen := _answer(store.read(_NAME))).value != owner:
         generation, free = seen.stamp.generation, seen.state == "missing"

@@ -6,10 +6,9 @@ import glob
 import itertools
 import os
 import sys
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from audit_jax.coupling.variants import VARIANTS
 from audit_jax.errors import InputError
 from audit_jax.storage import checksums, files, identities, ledgers, locks
 from audit_jax.storage.identities import Identity
@@ -20,14 +19,17 @@ _SUBFOLDERS = ("states", "twin_states", "scorers", "fits", "models")
 TRAINING_OUTLIVES = frozenset({"measurement", "consistency", "remedy"})
 """The parts of an identity whose change leaves a coupling run its examples, and some or all of its models."""
 
+Dependence = Callable[[set[str], str], bool]
+"""Given the parts of an identity that changed and the name of a seed's file, tells whether it must be made again."""
+
 
 class RunFolder:
     def __init__(self, path: Path, inputs: Iterable[str] = ()) -> None:
         """`inputs` are the files, folders and globs that the run reads. They are never moved or replaced."""
         self.path = path
-        given = [os.path.expanduser(one) for one in inputs]
-        found = (match for one in given if "://" not in one for match in (one, *glob.glob(one, recursive=True)))
-        self._inputs = {*given, *map(os.path.realpath, found)}
+        given = [os.path.expanduser(name) for name in inputs]
+        local = (match for name in given if "://" not in name for match in (name, *glob.glob(name, recursive=True)))
+        self._inputs = {*given, *map(os.path.realpath, local)}
 
     def seed(self, seed: int) -> Path:
         return self.path / f"seed{seed}"
@@ -42,7 +44,7 @@ class RunFolder:
         return full in self._inputs or (path.suffix == ".jsonl" and os.path.dirname(full) in self._inputs)
 
     def identity(self, folder: Path) -> dict[str, str]:
-        """That of the whole run or of a seed. It is empty if it is absent or damaged."""
+        """Returns the identity of the run's folder or of a seed's. It is empty if it is absent or damaged."""
         try:
             return identities.stored(self.path, folder)
         except files.Damaged:
@@ -87,7 +89,7 @@ class RunFolder:
 
     @contextlib.contextmanager
     def shared(self) -> Iterator[None]:
-        """The lock on the files that all seeds share. Write them only while holding it."""
+        """Holds the lock on the files that all seeds share. Write them only within this block."""
         with locks.held(self.path, wait=True):
             for within in (".", "figures", "tables"):
                 files.remove_leftovers(self.path, within)
@@ -95,18 +97,24 @@ class RunFolder:
                 yield
 
     def claim(
-        self, run: Identity, seed: int | None = None, data: Identity | None = None, outdated: Collection[Path] = ()
+        self,
+        run: Identity,
+        seed: int | None = None,
+        data: Identity | None = None,
+        outdated: Collection[Path] = (),
+        depends: Dependence | None = None,
     ) -> None:
         """Moves to previous/ whatever belongs to another result. States and fits stay: they are found by content.
 
         Args:
-            run: what all seeds share.
+            run: the parts of the identity that all seeds share.
             seed: the seed that this job is working on.
-            data: what that seed has besides.
-            outdated: other seeds that the same inputs no longer give the stored data.
+            data: the parts that only that seed has.
+            outdated: other seeds whose stored data are not what the inputs now give.
+            depends: for a coupling run, the files to move if only parts in TRAINING_OUTLIVES have changed.
         """
-        own = None if seed is None else self.seed(seed)
-        wanted = {self.path: run} | ({own: {**run, **(data or {})}} if own else {})
+        claimed = None if seed is None else self.seed(seed)
+        wanted = {self.path: run} | ({claimed: {**run, **(data or {})}} if claimed else {})
         with self.shared():
             places = (self.path / "previous" / str(number) for number in itertools.count(1))
             previous, seeds = next(place for place in places if not files.exists(place)), self.seeds()
@@ -114,15 +122,14 @@ class RunFolder:
             identities.migrate(self.path, current, run.get("source"))
             stale, moved = self.changes(self.path, run), False
             for folder in seeds:
-                if folder != own and not self.identity(folder):  # not begun, or damaged: its own job sees to that
+                if folder != claimed and not self.identity(folder):  # not begun, or damaged: its job sees to that
                     continue
-                if changed := self.changes(folder, wanted.get(folder, run)) | (
-                    {"data"} if folder in outdated else set()
-                ):
-                    with contextlib.nullcontext(True) if folder == own else locks.held(folder, wait=False) as taken:
-                        if taken and self._displace(folder, previous / folder.name, changed, run):
+                changed = self.changes(folder, wanted.get(folder, run)) | ({"data"} if folder in outdated else set())
+                if changed:
+                    with contextlib.nullcontext(True) if folder == claimed else locks.held(folder, wait=False) as taken:
+                        if taken and self._displace(folder, previous / folder.name, changed, run, depends):
                             stale, moved = stale | changed, True
-            if stale and (self._displace(self.path, previous, stale, run) or moved):
+            if stale and (self._displace(self.path, previous, stale, run, None) or moved):
                 cause = "identity.json is damaged" if stale >= run.keys() else f"changed: {', '.join(sorted(stale))}"
                 print(f"Moved the earlier results to {previous} ({cause}).", file=sys.stderr)
             for folder, identity in wanted.items():
@@ -131,7 +138,7 @@ class RunFolder:
                     files.write_json(folder / identities.NAME, known | dict(identity))
 
     def finished(self, run: Identity) -> list[Path]:
-        """The seeds, of this job or another, that have results of this run. A damaged one is an error."""
+        """Lists the seeds, of any job, that have results of this run. A damaged one is an error."""
         found = []
         for folder in self.seeds():
             if "results.json" in Ledger(folder).names() and files.exists(folder / "results.json"):
@@ -141,12 +148,12 @@ class RunFolder:
                     found.append(folder)
         return found
 
-    def _displace(self, folder: Path, to: Path, changed: set[str], run: Identity) -> bool:
-        """The identity goes last, so that a job that is killed before then finds the rest still stale."""
+    def _displace(self, folder: Path, to: Path, changed: set[str], run: Identity, depends: Dependence | None) -> bool:
+        """Moves a folder's stale files. Its identity goes last, so a job killed before then finds the rest stale."""
         known = self.identity(folder)
-        partly = folder != self.path and "remedy" in known and changed <= TRAINING_OUTLIVES
+        partly = depends if "remedy" in known and changed <= TRAINING_OUTLIVES else None
         with ledgers.opened(folder, self.reads) as ledger:
-            moves = functools.partial(_depends_on, changed) if partly else _is_result
+            moves = functools.partial(partly, changed) if partly else _is_result
             moved = ledger.displace(to, moves, _FINISHED, identities.NAME)
             if partly:
                 if moved:
@@ -160,15 +167,5 @@ def number_of(seed: Path) -> int:
 
 
 def _is_result(name: str) -> bool:
-    """origins.json tells what the states were made with, so it stays beside them."""
+    """Fits are found by content and origins.json describes the states, so they stay, as the states do."""
     return name not in (identities.MIGRATED, "origins.json") and not name.startswith("fits/")
-
-
-def _depends_on(changed: set[str], name: str) -> bool:
-    """Whether a file of a coupling run's seed must be made again after a change that its examples outlive."""
-    match name.split("/"):
-        case ["models", _, variant, *_] if own := VARIANTS.get(variant):
-            return ("consistency" in changed and own.coupled) or ("remedy" in changed and own.remedy)
-        case ["models", *_] | ["examples.jsonl"] | [identities.NAME]:
-            return False
-    return True
