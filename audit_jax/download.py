@@ -6,7 +6,7 @@ python -m audit_jax.download MODEL[@REVISION] [MODEL[@REVISION] ...]
 from pathlib import Path
 
 from audit_jax import cli
-from audit_jax.config import PAPER_MODEL
+from audit_jax.config.audit_fields import PAPER_MODEL
 from audit_jax.errors import InputError
 
 

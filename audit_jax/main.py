@@ -9,16 +9,17 @@ import signal
 import sys
 from pathlib import Path
 
-from audit_jax.data import dotted
 from audit_jax.runtime import stopping
 
 with stopping.deferred(signal.SIGINT):  # an import can lose it, and `cli.run` is not listening yet
     from absl import flags
     from ml_collections import ConfigDict, config_flags
 
-    from audit_jax import cli, config
+    from audit_jax import cli, config, experiments
     from audit_jax.config import locating
+    from audit_jax.data import dotted
     from audit_jax.errors import InputError
+    from audit_jax.experiments import checks
     from audit_jax.runtime import hosts
     from audit_jax.storage import files
 
@@ -43,7 +44,7 @@ def main(argv: list[str]) -> None:
     if argv[1:]:
         raise InputError(f"Unexpected argument {argv[1]!r}. Write options as --name=value, and quote tuples.")
     _split_words(_CONFIG.value)
-    config.validate(_CONFIG.value)
+    checks.validated(_CONFIG.value)
     _require_sound_requirements(_CONFIG.value.experiment)
     name = Path(config_flags.get_config_filename(flags.FLAGS["config"])).stem
     workdir = files.path_of(_WORKDIR.value or f"runs/{name}")
@@ -56,7 +57,6 @@ def main(argv: list[str]) -> None:
             if team.index:
                 print(f"Host {team.index} has nothing to do: host 0 runs this alone.")
                 return
-        from audit_jax import experiments
         from audit_jax.runtime import devices
 
         devices.shard_weights = _SHARD_WEIGHTS.value

@@ -134,7 +134,7 @@ def test_gsm8k_is_known_by_the_content_of_its_files(tmp_path):
         for name, content in {"train.jsonl": train, "test.jsonl": b"test"}.items():
             put(tmp_path / folder / name, content)
         (settings := config.gsm8k()).data.path = str(tmp_path / folder)
-        return outputs.identity(settings)
+        return outputs.identity(config.validate(settings))
 
     assert identity("a", b"1") == identity("b", b"1") != identity("a", b"2")
 

@@ -1,237 +1,164 @@
-"""Each experiment's fields with their defaults, and their validation. docs/configuration.md explains them."""
+"""Makes the ConfigDict that a config file returns, and turns it into typed, validated settings.
 
-import math
-from collections.abc import Callable
+The fields are declared in `audit_fields` and `coupling_fields`, and docs/configuration.md explains them.
+"""
+
+from collections.abc import Collection
 from typing import Any
 
+import pydantic
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
-from audit_jax.coupling.variants import VARIANTS
+from audit_jax.config import audit_fields, coupling_fields
+from audit_jax.config.section import ExperimentConfig
 from audit_jax.data.dotted import fields
-from audit_jax.data.text_layout import Layout
 from audit_jax.errors import InputError
-from audit_jax.formats import MAPPABLE
 
-PAPER_MODEL = "Qwen/Qwen3-4B-Instruct-2507"
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-MAX_PAIRS = 100_000
 AUDITS = ("validity", "world", "traces", "external")  # the experiments that end in verdicts
 
-_EXAMPLES = {"examples": (3000, 300, 400)}
-_SOURCES: dict[str, dict[str, Any]] = {
-    "synthetic": _EXAMPLES,
-    "code": _EXAMPLES,
-    "lean": {"examples": (3000, 300, 600)},
-    "go": {"path": "", "examples": (3000, 300, 600), "names_win_rate": False},
-    "fever": {"path": "", "symmetric_path": "", "examples": (6000, 300, 900)},
-    "own": {"path": ""},
+_EXPERIMENTS = {
+    "validity": audit_fields.ValidityConfig,
+    "world": audit_fields.WorldConfig,
+    "traces": audit_fields.TracesConfig,
+    "edits": audit_fields.EditsConfig,
+    "external": audit_fields.ExternalConfig,
+    "score": audit_fields.ScoreConfig,
+    "coupling": coupling_fields.CouplingConfig,
 }
-_VERIFIERS: dict[str, dict[str, Any]] = {
-    "lean": {"lean": {"program": "", "seconds": 60.0}},
-    "go": {"katago": {"program": "", "network": "", "visits": 2, "seconds": 120.0}},
+_SETTINGS = {
+    "synthetic": coupling_fields.ExamplesCoupling,
+    "code": coupling_fields.ExamplesCoupling,
+    "lean": coupling_fields.LeanCoupling,
+    "go": coupling_fields.GoCoupling,
+    "fever": coupling_fields.FeverCoupling,
+    "own": coupling_fields.CustomCoupling,
 }
 
 
 def validity(domain: str, pairs: tuple[int, ...], renderers: tuple[str, ...], seeds: tuple[int, ...]) -> Any:
-    """The audit on generated worlds. `pairs` and `renderers` each give train, val and test."""
-    data = {"domain": domain, "pairs": pairs, "renderers": renderers, "edits": True}
-    return _locked(experiment="validity", data=data, **_probing(), **_auditing(seeds))
+    """Makes the config of the audit on a generated world.
+
+    Args:
+        domain: the name of the world, such as "arithmetic" or "logic".
+        pairs: the numbers of pairs in train, val and test.
+        renderers: the letters of the wordings in train, val and test.
+        seeds: the seeds, each of which draws its own data.
+
+    Returns:
+        A locked ConfigDict, as do all the functions that make a config. Its values can change, but not its fields.
+
+    Examples:
+        >>> mini = validity("logic", pairs=(200, 50, 50), renderers=("AB", "ABC", "ABC"), seeds=(0,))
+        >>> mini.model.name = SMALL_MODEL
+        >>> mini.features.layers
+        (-4, -3, -2, -1)
+    """
+    return _locked("validity", data={"domain": domain, "pairs": pairs, "renderers": renderers}, seeds=seeds)
 
 
 def gsm8k() -> Any:
-    data = {"domain": "gsm8k", "path": "", "pairs": (), "edits": True}
-    return _locked(experiment="validity", data=data, **_probing(), **_auditing((0,)))
+    """Makes the config of the audit on word problems from GSM8K."""
+    return _locked("validity", data={"path": ""})
 
 
 def world() -> Any:
-    data = {"path": "", "pairs": (200, 50, 50), "edits": True}
-    return _locked(experiment="world", data=data, **_probing(), **_auditing((0,)))
+    """Makes the config of the audit on a world that a user's Python file defines."""
+    return _locked("world")
 
 
 def edits() -> Any:
-    return _locked(experiment="edits", data=_file(), seeds=(0,))
+    """Makes the config that writes twins of a user's right solutions."""
+    return _locked("edits")
 
 
 def traces() -> Any:
-    data = _file() | {"test_path": "", "test_fields": dict.fromkeys(MAPPABLE, ""), "folds": 0}
-    return _locked(experiment="traces", data=data, **_probing(), **_auditing((0,)))
+    """Makes the config that fits and audits the scorers on a user's traces."""
+    return _locked("traces")
 
 
 def external() -> Any:
-    return _locked(experiment="external", data=_file(), scores="", **_auditing((0,)))
+    """Makes the config that audits scores made anywhere."""
+    return _locked("external")
 
 
 def score() -> Any:
-    return _locked(
-        experiment="score",
-        data=_file(),
-        verifier="",
-        method="local_validity",
-        seeds=(0,),
-        model={"name": "", "revision": ""},
-        features={"row_tokens": 0},
-    )
+    """Makes the config that applies a fitted scorer to new traces."""
+    return _locked("score")
 
 
 def coupling(setting: str, mismatch: float, epochs: int, remedies: tuple[str, ...] = ()) -> Any:
-    return _locked(
-        experiment="coupling",
-        data={"setting": setting, **_SOURCES.get(setting, {}), "mismatch": mismatch, "sweep": ()},
-        **_VERIFIERS.get(setting, {}),
-        variants=("no_consistency", "consistency", "random_labels", *remedies),
-        model={
-            "name": "",
-            "revision": "",
-            "pretrained": True,
-            "layers": 0,
-            "width": 128,
-            "context": 1024,
-            "dtype": "float32",
-        },
-        training={"epochs": epochs, "batch": 32, "learning_rate": 0.0, "consistency_weight": 1.0, "save_seconds": 60.0},
-        remedy={"rounds": 6, "samples": 2},
-        seeds=(0,),
-        resamples=1000,
-    )
+    """Makes the config of verifier-coupled reasoning.
+
+    Args:
+        setting: the source of the examples: "synthetic", "code", "lean", "go", "fever" or "own".
+        mismatch: the share of training explanations that are replaced by one with other labels.
+        epochs: the passes over the training examples.
+        remedies: the variants to train besides the default ones.
+
+    Returns:
+        A locked ConfigDict.
+
+    Examples:
+        >>> coupling("code", mismatch=0.8, epochs=5, remedies=("text_bottleneck",)).variants
+        ('no_consistency', 'consistency', 'random_labels', 'text_bottleneck')
+    """
+    locked = _locked("coupling", data={"setting": setting, "mismatch": mismatch}, training={"epochs": epochs})
+    locked.variants += tuple(remedies)
+    return locked
 
 
-def _file() -> dict[str, Any]:
-    return {"path": "", "format": "", "fields": dict.fromkeys(MAPPABLE, "")}
+def _locked(experiment: str, **given: Any) -> Any:
+    given["experiment"] = experiment
+    defaults = defaults_for(given).to_dict()
+    merged = {name: defaults[name] | value if isinstance(value, dict) else value for name, value in given.items()}
+    typed = {"threshold": placeholder(float)} if "threshold" in defaults else {}  # a None has no type to parse by
+    return ConfigDict(defaults | merged | typed).lock()
 
 
-def _probing() -> dict[str, Any]:
-    return {
-        "text": {field: value for field, value in vars(Layout()).items() if field != "version"},
-        "model": {"name": PAPER_MODEL, "revision": "", "dtype": "bfloat16"},
-        "features": {
-            "layers": (-4, -3, -2, -1),
-            "pooling": "mean",
-            "sweep": (),
-            "log_prob": False,
-            "row_tokens": 0,
-            "chunk_steps": 4096,
-        },
-        "scorers": {"l2": (1e-4, 1e-3, 1e-2, 1e-1, 1.0), "flip_weight": 1.0},
-    }
+def defaults_for(given: dict[str, Any]) -> ExperimentConfig:
+    """Finds the class of settings that a config's fields belong to, and returns its defaults."""
+    experiment, data = given["experiment"], given.get("data", {})
+    require_one_of("experiment", experiment, _EXPERIMENTS)
+    if experiment == "coupling":
+        require_one_of("data.setting", data.get("setting"), _SETTINGS)
+        return _SETTINGS[data["setting"]].model_construct()
+    is_gsm8k = experiment == "validity" and "path" in data
+    return (audit_fields.Gsm8kConfig if is_gsm8k else _EXPERIMENTS[experiment]).model_construct()
 
 
-def _auditing(seeds: tuple[int, ...]) -> dict[str, Any]:
-    return {"seeds": seeds, "semantics": "local_validity", "resamples": 1000, "threshold": placeholder(float)}
-
-
-def _locked(**fields: Any) -> ConfigDict:
-    return ConfigDict(fields).lock()
-
-
-def validate(config: Any) -> None:
-    """Refuses an impossible value before any work is done."""
+def validate(config: object) -> ExperimentConfig:
+    """Turns a ConfigDict into typed settings with the same names, or refuses an impossible value."""
     if not isinstance(config, ConfigDict) or "experiment" not in config:
         raise InputError("The config's get_config() must return one of the configs in audit_jax.config.")
-    rules, given = dict(_RULES), dict(fields(config.to_dict()))
-    if "data.domain" in given and "data.path" in given:
-        rules["data.domain"] = _one_of("gsm8k")
-        fits, wanted = rules["data.pairs"]
-        rules["data.pairs"] = (lambda pairs: pairs == () or fits(pairs), f"{wanted}; or () for every problem")
-    elif config.experiment == "validity":
-        rules["data.domain"] = _one_of("arithmetic", "logic")
-    if setting := given.get("data.setting"):
-        if setting in _SOURCES and not given.keys() >= dict(fields(coupling(setting, 0.0, 1).to_dict())).keys():
+    given: dict[str, Any] = config.to_dict()
+    defaults, values = defaults_for(given), dict(fields(given))
+    if not values.keys() >= dict(fields(defaults.to_dict())).keys():
+        if setting := values.get("data.setting"):
             raise InputError(f"The setting {setting} has fields that this config lacks. Use coupling_{setting}.py.")
-        if setting == "go":
-            del rules["data.path"]  # without it, the games are self-play
-    if config.experiment in ("external", "score", "edits"):
-        rules["seeds"] = (lambda seeds: len(seeds) == 1 and _whole(seeds[0], 0, 2**31), "one seed, such as (0,)")
-    for field, value in given.items():
-        if field in rules and not rules[field][0](value):
-            raise InputError(f"config.{field} is {value!r}. It must be {rules[field][1]}.")
-    if "text" in config:
-        layout_of(config)
+        raise InputError(f"The experiment {config.experiment} has fields that this config lacks. Use its config file.")
+    try:
+        settings = defaults.model_validate(given)
+    except pydantic.ValidationError as error:
+        where = ".".join(map(str, error.errors()[0]["loc"])) + "."  # it may go on to an item of a tuple
+        name = next(name for name in values if where.startswith(f"{name}."))
+        raise refusal(name, values[name], describe(defaults, name)) from None
+    if isinstance(settings, audit_fields.ProbingConfig):
+        settings.text.layout()
+    return settings
 
 
-def layout_of(config: Any) -> Layout:
-    """A shell does not turn \\n into a newline, so that is done here for the separator."""
-    return Layout(**config.text.to_dict() | {"separator": config.text.separator.replace("\\n", "\n")})
+def describe(settings: ExperimentConfig, name: str) -> str:
+    """The description of the field with this dotted name. The entries of a dict share that of the dict."""
+    descriptions = dict(settings.descriptions())
+    return descriptions.get(name) or descriptions.get(name.rpartition(".")[0], "")
 
 
-Rule = tuple[Callable[[Any], bool], str]
+def require_one_of(name: str, value: object, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise refusal(name, value, f"one of {', '.join(choices)}")
 
 
-def _whole(value: Any, least: float = -math.inf, most: float = math.inf) -> bool:
-    return type(value) is int and least <= value <= most
-
-
-def _one_of(*names: str) -> Rule:
-    return (lambda value: value in names), f"one of {', '.join(name for name in names if name)}"
-
-
-def _is_share(value: Any) -> bool:
-    return type(value) in (int, float) and 0 <= value <= 1
-
-
-def _is_renderers(value: Any) -> bool:
-    return isinstance(value, str) and 0 < len(value) == len(set(value) & set("ABC"))
-
-
-_SECONDS: Rule = (lambda seconds: 0 < seconds <= 86_400, "a positive number up to 86,400")
-_RULES: dict[str, Rule] = {
-    "experiment": _one_of("validity", "world", "traces", "edits", "external", "score", "coupling"),
-    "seeds": (
-        lambda seeds: all(_whole(seed, 0, 2**31) for seed in seeds) and 0 < len(seeds) == len(set(seeds)),
-        "distinct whole numbers from 0, such as (0, 1, 2)",
-    ),
-    "data.pairs": (
-        lambda pairs: len(pairs) == 3 and all(_whole(count, 2, MAX_PAIRS) for count in pairs),
-        f"the pairs for train, val and test, each from 2 (one for each branch) to {MAX_PAIRS:,}",
-    ),
-    "data.renderers": (
-        lambda renderers: len(renderers) == 3 and all(map(_is_renderers, renderers)),
-        "the renderers for train, val and test, such as ('AB', 'AB', 'ABC')",
-    ),
-    "data.path": (bool, "given, as in --config.data.path=PATH"),
-    "data.format": _one_of("", "native", "processbench", "prm800k", "trl", "math_shepherd"),
-    "data.folds": (lambda folds: folds == 0 or _whole(folds, 3, 20), "0, or from 3 to 20"),
-    "scores": (bool, "given, as in --config.scores=FILE"),
-    "verifier": (bool, "given, as in --config.verifier=RUN_FOLDER"),
-    "model.dtype": _one_of("bfloat16", "float32"),
-    "features.layers": (lambda layers: bool(layers) and all(map(_whole, layers)), "whole numbers, such as (-2, -1)"),
-    "features.pooling": _one_of("mean", "last"),
-    "features.sweep": (lambda sweep: sweep == ("all",) or all(map(_whole, sweep)), "layers, such as (8, 16), or all"),
-    "features.row_tokens": (
-        lambda size: _whole(size, 0, 2**17) and size % 64 == 0,
-        "0, or a multiple of 64 up to 131072",
-    ),
-    "features.chunk_steps": (lambda size: _whole(size, 1, 2**17), "from 1 to 131072"),
-    "scorers.l2": (
-        lambda grid: bool(grid) and all(type(l2) in (int, float) and 0 < l2 < math.inf for l2 in grid),
-        "positive numbers, such as (1e-3, 1e-2)",
-    ),
-    "scorers.flip_weight": (lambda weight: 0 <= weight < math.inf, "a number that is not negative"),
-    "data.setting": _one_of(*_SOURCES),
-    "data.examples": (
-        lambda counts: len(counts) == 3 and all(_whole(count, 10, 10**6) for count in counts),
-        "the examples for train, val and test, each from 10 to 1,000,000",
-    ),
-    "data.mismatch": (_is_share, "from 0 to 1"),
-    "data.sweep": (lambda rates: all(map(_is_share, rates)), "more mismatch rates from 0 to 1, such as (0, 0.5)"),
-    "variants": (
-        lambda names: names == ("all",) or (bool(names) and all(name in VARIANTS for name in names)),
-        f"all, or some of {', '.join(VARIANTS)}",
-    ),
-    "model.layers": (lambda layers: _whole(layers, 0, 256), "from 1 to 256, or 0 for the model's own number"),
-    "model.width": (lambda width: _whole(width, 32, 8192) and width % 32 == 0, "a multiple of 32 up to 8192"),
-    "model.context": (lambda tokens: _whole(tokens, 4, 8192), "from 4 to 8192"),
-    "training.epochs": (lambda epochs: _whole(epochs, 1, 10_000), "from 1 to 10,000"),
-    "training.batch": (lambda rows: _whole(rows, 1, 65_536), "from 1 to 65,536"),
-    "training.learning_rate": (lambda rate: 0 <= rate < math.inf, "positive, or 0 to have it chosen"),
-    "training.consistency_weight": (lambda weight: 0 < weight < math.inf, "a positive number"),
-    "training.save_seconds": (lambda seconds: seconds >= 0, "a number that is not negative"),
-    "remedy.rounds": (lambda rounds: _whole(rounds, 1, 1000), "from 1 to 1,000"),
-    "remedy.samples": (lambda samples: _whole(samples, 1, 256), "from 1 to 256"),
-    "lean.seconds": _SECONDS,
-    "katago.seconds": _SECONDS,
-    "katago.visits": (lambda visits: _whole(visits, 2, 100_000), "from 2 to 100,000"),
-    "semantics": _one_of("local_validity", "first_error"),
-    "threshold": (lambda value: value is None or math.isfinite(value), "a finite number, or None to have it chosen"),
-    "resamples": (lambda count: _whole(count, 100, 100_000), "from 100 to 100,000"),
-}
+def refusal(name: str, value: object, wanted: str) -> InputError:
+    return InputError(f"config.{name} is {value!r}. It must be {wanted}. Set it with --config.{name}=VALUE.")

@@ -1,10 +1,9 @@
 """Makes twins of a user's right solutions. No model is loaded."""
 
-from typing import Any
-
 from tabulate import tabulate
 
 from audit_jax import formats
+from audit_jax.config.audit_fields import EditsConfig
 from audit_jax.data.trace import digest
 from audit_jax.experiments import outputs
 from audit_jax.storage import files
@@ -12,9 +11,9 @@ from audit_jax.storage.run_folder import RunFolder
 from audit_jax.worlds.natural import edit_traces
 
 
-def run(config: Any, folder: RunFolder) -> None:
+def run(config: EditsConfig, folder: RunFolder) -> None:
     (seed,) = config.seeds
-    given = formats.read_traces(config.data.path, config.data.format, config.data.fields.to_dict())
+    given = formats.read_traces(config.data.path, config.data.format, config.data.fields)
     traces, counts = edit_traces(given, seed)
     with folder.working_on(seed) as place:
         outputs.begin_seed(config, folder, outputs.identity(config, traces=digest(given)), seed, traces, digest(traces))

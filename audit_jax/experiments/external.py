@@ -1,9 +1,9 @@
 """Audits scores made anywhere. No model is loaded."""
 
 import hashlib
-from typing import Any
 
 from audit_jax import formats
+from audit_jax.config.audit_fields import ExternalConfig
 from audit_jax.data import splits
 from audit_jax.data.pool import Pool
 from audit_jax.data.results import Results
@@ -15,9 +15,9 @@ from audit_jax.storage import files
 from audit_jax.storage.run_folder import RunFolder
 
 
-def run(config: Any, folder: RunFolder) -> Results:
+def run(config: ExternalConfig, folder: RunFolder) -> Results:
     (seed,) = config.seeds
-    traces = formats.read_traces(config.data.path, config.data.format, config.data.fields.to_dict())
+    traces = formats.read_traces(config.data.path, config.data.format, config.data.fields)
     traces, facts = splits.held_out_of_test(traces)
     pool = Pool.of(traces)
     auditor = outputs.auditor_of(config, pool, seed)

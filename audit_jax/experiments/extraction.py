@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool
 
-from audit_jax.config import layout_of
+from audit_jax.config.audit_fields import ProbingConfig
 from audit_jax.data.trace import Trace, digest, read_stored
 from audit_jax.errors import InputError
 from audit_jax.metrics.leaks import Check
@@ -24,19 +24,19 @@ STATE_FOLDERS = ("states", "twin_states")
 _SAMPLES, _SAMPLE_CHARACTERS = 4, 4000
 
 
-def model_of(config: Any) -> Model:
-    return Model(Checkpoint(config.model.name, config.model.revision), config.model.dtype, layout_of(config))
+def model_of(config: ProbingConfig) -> Model:
+    return Model(Checkpoint(config.model.name, config.model.revision), config.model.dtype, config.text.layout())
 
 
-def features_of(config: Any, model: Model) -> tuple[Feature, dict[str, Feature]]:
+def features_of(config: ProbingConfig, model: Model) -> tuple[Feature, dict[str, Feature]]:
     """The configured feature, and the sweep's by slice."""
     arch, pooling = model.checkpoint.architecture, config.features.pooling
-    layers = range(arch.layers + 1) if config.features.sweep == ("all",) else config.features.sweep
+    layers = range(arch.layers + 1) if config.features.sweep == ("all",) else map(int, config.features.sweep)
     sweep = (Feature.of(arch, layer, pooling) for layer in layers)
     return Feature.of(arch, config.features.layers, pooling), {f"layer={one.layers[0]}": one for one in sweep}
 
 
-def stored_features(config: Any, model: Model) -> list[Feature]:
+def stored_features(config: ProbingConfig, model: Model) -> list[Feature]:
     """Every feature that the run extracts, with the configured one first."""
     main, sweep = features_of(config, model)
     return list(dict.fromkeys([main, *sweep.values(), *[LOG_PROB] * config.features.log_prob]))

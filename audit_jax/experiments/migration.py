@@ -5,12 +5,12 @@ states that no such file lists are known to be from 0.1.0.
 """
 
 import contextlib
-import copy
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from audit_jax.config.audit_fields import Gsm8kConfig, ProbingConfig, ValidityConfig
 from audit_jax.data.pool import units_of
 from audit_jax.data.text_layout import FIRST_LAYOUT, Layout
 from audit_jax.data.trace import Trace, digest, read_stored
@@ -54,16 +54,15 @@ def record_layout(seed: Path, keys: Iterable[str], layout: Layout) -> None:
         files.write_json(seed / _ORIGINS, origins | {"states": listed})
 
 
-def resumed_config(config: Any, folder: RunFolder) -> Any:
+def resumed_config(config: ValidityConfig | Gsm8kConfig, folder: RunFolder) -> ValidityConfig | Gsm8kConfig:
     """The config without twins, if it carries on a generated world whose stored traces have none."""
     if not config.data.edits or not any(_is_unfinished(config, folder, seed) for seed in config.seeds):
         return config
     print(f"{folder.path} was begun by audit_jax 0.1.0, and keeps its stored traces. {_WAY_ON}", file=sys.stderr)
-    (resumed := copy.deepcopy(config)).data.edits = False
-    return resumed
+    return config.model_copy(update={"data": config.data.model_copy(update={"edits": False})})
 
 
-def resumed_traces(config: Any, folder: RunFolder, seed: int, traces: list[Trace]) -> list[Trace]:
+def resumed_traces(config: ProbingConfig, folder: RunFolder, seed: int, traces: list[Trace]) -> list[Trace]:
     """An unfinished seed's stored traces, if they are `traces` as 0.1.0 read and split them. Otherwise `traces`."""
     place, given = folder.seed(seed), digest(traces)
     was_resumed = _origins(place).get("traces", {}).get("in_place_of") == given
@@ -80,7 +79,7 @@ def resumed_traces(config: Any, folder: RunFolder, seed: int, traces: list[Trace
     return stored
 
 
-def _is_unfinished(config: Any, folder: RunFolder, seed: int) -> bool:
+def _is_unfinished(config: ProbingConfig, folder: RunFolder, seed: int) -> bool:
     """Whether 0.1.0 began this seed with the same settings, and left its traces but no results."""
     place = folder.seed(seed)
     if identities.RELEASED not in folder.identity(place) or files.exists(place / "results.json"):

@@ -13,6 +13,8 @@ import numpy as np
 
 import audit_jax
 from audit_jax import formats
+from audit_jax.config.audit_fields import AuditConfig, Gsm8kConfig, WorldConfig
+from audit_jax.config.section import ExperimentConfig
 from audit_jax.data.counts import description
 from audit_jax.data.pool import Pool
 from audit_jax.data.results import Results
@@ -30,9 +32,9 @@ _TRACES = "traces.jsonl"
 _PACKAGES = ("jax", "flax", "optax", "transformers", "tokenizers", "numpy")
 
 
-def identity(config: Any, **inputs: Any) -> dict[str, str]:
+def identity(config: ExperimentConfig, **inputs: Any) -> dict[str, str]:
     """The config and the inputs that all seeds share. `inputs` must stand for the content of its input files."""
-    if _is_gsm8k(config):
+    if isinstance(config, Gsm8kConfig):
         inputs["source"] = [files.checksum(Path(config.data.path, name)) for name in ("train.jsonl", "test.jsonl")]
     parts = {"version": audit_jax.__version__, **inputs}
     return identities.of_settings(config.to_dict()) | {name: files.key_of(value) for name, value in parts.items()}
@@ -62,14 +64,14 @@ def _packages() -> dict[str, str]:
     return {"audit_jax": audit_jax.__version__} | {name: importlib.metadata.version(name) for name in _PACKAGES}
 
 
-def auditor_of(config: Any, pool: Pool, seed: int) -> Auditor:
-    data = config.data.to_dict()
+def auditor_of(config: AuditConfig, pool: Pool, seed: int) -> Auditor:
+    data = config.to_dict()["data"]
     name = data.get("domain") or (data.get("test_path") or data["path"])
-    return Auditor(pool, config.semantics, config.resamples, seed, config.get("threshold"), name)
+    return Auditor(pool, config.semantics, config.resamples, seed, config.threshold, name)
 
 
 def claim_seed(
-    config: Any,
+    config: ExperimentConfig,
     folder: RunFolder,
     run: Identity,
     seed: int,
@@ -92,7 +94,9 @@ def require_exportable(folder: RunFolder, seed: int, traces: Sequence[Trace]) ->
     raise ledgers.refusal(path, "is an input of this run")
 
 
-def begin_seed(config: Any, folder: RunFolder, run: Identity, seed: int, traces: Sequence[Trace], version: str) -> None:
+def begin_seed(
+    config: ExperimentConfig, folder: RunFolder, run: Identity, seed: int, traces: Sequence[Trace], version: str
+) -> None:
     is_due = require_exportable(folder, seed, traces)
     claim_seed(config, folder, run, seed, version, _outdated(config, folder, run) if seed == config.seeds[0] else ())
     if is_due:
@@ -100,21 +104,19 @@ def begin_seed(config: Any, folder: RunFolder, run: Identity, seed: int, traces:
             formats.write_traces(path, traces)
 
 
-def _is_gsm8k(config: Any) -> bool:
-    return config.data.get("domain") == "gsm8k"
-
-
-def _outdated(config: Any, folder: RunFolder, run: Identity) -> list[Path]:
+def _outdated(config: ExperimentConfig, folder: RunFolder, run: Identity) -> list[Path]:
     """The seeds whose keys do not show that their inputs have changed, found by making their problems again.
 
     audit_jax 0.1.0 kept no key of GSM8K's files, and a user's world may read any file.
     """
+    if not isinstance(config, Gsm8kConfig | WorldConfig):
+        return []
     found, data = [], config.data
-    for place in folder.seeds() if _is_gsm8k(config) or config.experiment == "world" else ():
+    for place in folder.seeds():
         known, seed = folder.identity(place), number_of(place)
         if folder.changes(place, run) or "source" in known or not files.exists(place / _TRACES):
             continue
-        if _is_gsm8k(config):
+        if isinstance(config, Gsm8kConfig):
             made = gsm8k.generate(data.path, data.pairs or None, seed).traces
             stored = (trace for trace in read_stored(place / _TRACES) if not trace.edit)
             is_same = [(t.prompt, t.steps) for t in stored] == [(t.prompt, t.steps) for t in made]
@@ -145,7 +147,7 @@ def seal_results(folder: Path, results: Results) -> None:
     checksums.write(folder, recipe(folder))
 
 
-def publish(config: Any, folder: RunFolder, run: Identity, **facts: Any) -> Results:
+def publish(config: ExperimentConfig, folder: RunFolder, run: Identity, **facts: Any) -> Results:
     """Joins every finished seed of this run, whichever job ran it."""
     with folder.shared():
         results = across_seeds([Results.read(seed / "results.json") for seed in folder.finished(run)])

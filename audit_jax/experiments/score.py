@@ -1,9 +1,9 @@
 """Applies a fitted scorer to new traces."""
 
 import dataclasses
-from typing import Any
 
 from audit_jax import formats
+from audit_jax.config.audit_fields import ScoreConfig
 from audit_jax.data.trace import digest
 from audit_jax.errors import InputError
 from audit_jax.experiments import outputs
@@ -12,10 +12,10 @@ from audit_jax.storage.run_folder import RunFolder
 from audit_jax.verifiers.probe import load_verifier
 
 
-def run(config: Any, folder: RunFolder) -> None:
+def run(config: ScoreConfig, folder: RunFolder) -> None:
     if files.path_of(config.verifier).resolve() == folder.path.resolve():
         raise InputError(f"{folder.path} holds the verifier. Choose another --workdir for the scores.")
-    traces = formats.read_traces(config.data.path, config.data.format, config.data.fields.to_dict())
+    traces = formats.read_traces(config.data.path, config.data.format, config.data.fields)
     model = config.model
     verifier = load_verifier(config.verifier, config.method, config.seeds[0], model.name or None, model.revision)
     scores = verifier.score(traces, config.features.row_tokens)

@@ -7,8 +7,8 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from audit_jax import config
 from audit_jax.config import locating
+from audit_jax.config.audit_fields import MAX_PAIRS
 from audit_jax.data import dotted, edits, grades
 from audit_jax.metrics.definitions import slice_of
 from audit_jax.report.text.findings import listed
@@ -84,7 +84,7 @@ def _more_groups(settings: Mapping[str, Any], factors: list[int | None]) -> Reme
     if settings.get("data", {}).get("domain") == "gsm8k":
         return Remedy(f"{what}. GSM8K has 500 at most:", repeating(settings, **{"data.pairs": ()}))
     if pairs:
-        more = (*pairs[:2], min(pairs[2] * factor, config.MAX_PAIRS))
+        more = (*pairs[:2], min(pairs[2] * factor, MAX_PAIRS))
         return Remedy(f"{what}:", repeating(settings, **{"data.pairs": more}))
     return Remedy(f"{what}. Add problems to your data, or score and audit the 480 of:", _EXPORT)
 
