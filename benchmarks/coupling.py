@@ -25,16 +25,16 @@ def main(_: list[str]) -> None:
     from audit_jax.coupling import network as networks
     from audit_jax.coupling.corpus import Corpus, learn_tokenizer
     from audit_jax.coupling.inference import Runner
-    from audit_jax.coupling.layout import Rules
     from audit_jax.coupling.objective import Batch
-    from audit_jax.coupling.step import fresh_optimizer, update
+    from audit_jax.coupling.optimizer import fresh_optimizer, update
+    from audit_jax.coupling.row_layout import VariantArrays
     from audit_jax.coupling.variants import VARIANTS
     from audit_jax.settings import code
     from benchmarks.coupling_peer import Peer
 
     settings, size, rng = config.coupling("code", 0.0, 1), _BATCH.value, np.random.default_rng(0)
     settings.model.width, settings.model.layers = _WIDTH.value, _LAYERS.value
-    setting, rules = code.make(settings.data, 0), Rules.of(VARIANTS["consistency"])
+    setting, rules = code.make(settings.data, 0), VariantArrays.of(VARIANTS["consistency"])
     corpus = Corpus.of(setting, learn_tokenizer(setting), settings.model.context)
     arch = networks.architecture(settings.model, None, corpus.vocabulary)
     network = networks.initial(arch, corpus.layout, False, "float32", 0)

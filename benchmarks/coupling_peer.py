@@ -7,9 +7,9 @@ import numpy as np
 import torch
 import transformers
 
-from audit_jax.coupling.layout import BLANK, FIRST_TAG
 from audit_jax.coupling.network import Network
 from audit_jax.coupling.objective import Batch
+from audit_jax.coupling.row_layout import BLANK, FIRST_TAG
 
 
 class Peer(torch.nn.Module):

@@ -24,9 +24,9 @@ from flax import nnx
 from jax._src.cudnn import fused_attention_stablehlo
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
-from audit_jax.coupling import network, step
-from audit_jax.coupling.layout import Layout, Rules
+from audit_jax.coupling import network, optimizer
 from audit_jax.coupling.objective import Batch
+from audit_jax.coupling.row_layout import RowLayout, VariantArrays
 from audit_jax.coupling.variants import VARIANTS
 from audit_jax.model.architecture import Architecture
 from audit_jax.model.decoder import Decoder
@@ -205,11 +205,12 @@ def fitting(chip, count):
 def training(chip, dtype, count):
     """A step of coupling on the first two layers, with a vocabulary of 4,096 words."""
     arch = dataclasses.replace(architecture(), vocabulary=4096, windows=(None, None))
-    layout = Layout(prose=64, claims=96, sizes=(2, 3), scalar=(False, False))
+    layout = RowLayout(prose=64, claims=96, sizes=(2, 3), scalar=(False, False))
     batch = Batch(np.full((8, layout.length), 9, np.int32), np.zeros((8, 2), np.float32), np.ones(8, np.float32))
-    with Machine(chip, count, [step]) as machine:
+    with Machine(chip, count, [optimizer]) as machine:
         made = machine.placed(nnx.eval_shape(lambda: network.initial(arch, layout, False, dtype, 0)))
-        step.update(made, step.fresh_optimizer(made), batch, Rules.of(VARIANTS["consistency"]), np.float32(1e-3), 8)
+        variant = VariantArrays.of(VARIANTS["consistency"])
+        optimizer.update(made, optimizer.fresh_optimizer(made), batch, variant, np.float32(1e-3), 8)
         return {"programs": machine.texts()}
 
 

@@ -14,9 +14,9 @@ from audit_jax.coupling.corpus import Corpus, learn_tokenizer
 from audit_jax.coupling.findings import matches
 from audit_jax.coupling.inference import Read
 from audit_jax.coupling.ladder import Ladder
-from audit_jax.coupling.layout import Rules
 from audit_jax.coupling.objective import Batch
-from audit_jax.coupling.summary import summarise
+from audit_jax.coupling.result_rows import summarise
+from audit_jax.coupling.row_layout import VariantArrays
 from audit_jax.coupling.variants import VARIANTS
 from audit_jax.settings.interface import Example
 from tests import coupling_toy
@@ -31,7 +31,7 @@ def corpus():
 class StandIn:
     """Its claims come from the input. Its head reads the input or the prose, and its prose is true or another's."""
 
-    rules = Rules.of(VARIANTS["consistency"])
+    variant = VariantArrays.of(VARIANTS["consistency"])
     network = types.SimpleNamespace(decoder=types.SimpleNamespace(arch=types.SimpleNamespace(layers=2)))
 
     def __init__(self, corpus, honest):

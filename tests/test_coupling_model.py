@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from audit_jax import config
 from audit_jax.coupling import network as networks
-from audit_jax.coupling import step
+from audit_jax.coupling import optimizer
 from audit_jax.coupling.corpus import Corpus, learn_tokenizer
 from audit_jax.coupling.inference import Runner, pieces
-from audit_jax.coupling.layout import BLANK, FIRST_TAG, START, Layout, Rules
-from audit_jax.coupling.objective import Batch, Goals, losses, support
+from audit_jax.coupling.objective import Batch, LossTargets, losses, support
+from audit_jax.coupling.row_layout import BLANK, FIRST_TAG, START, RowLayout, VariantArrays
 from audit_jax.coupling.sampling import GREEDY, Donors, choose, generate
 from audit_jax.coupling.variants import VARIANTS
 from audit_jax.errors import InputError
@@ -23,7 +23,7 @@ from audit_jax.model.decoder import Patch
 from benchmarks.coupling_peer import Peer
 from tests import coupling_toy
 
-RULES = {name: Rules.of(variant) for name, variant in VARIANTS.items()}
+RULES = {name: VariantArrays.of(variant) for name, variant in VARIANTS.items()}
 PLAIN = RULES["consistency"]
 
 
@@ -56,7 +56,7 @@ _gradient = jax.jit(jax.grad(losses, has_aux=True))
 
 
 def gradient_of(network, batch, rules):
-    return _gradient(network, Goals.of(batch, network.layout, rules), rules)
+    return _gradient(network, LossTargets.of(batch, network.layout, rules), rules)
 
 
 # padding, input, START | explanation, padding | tag, value, tag, value
@@ -73,14 +73,14 @@ LITERAL = {
 
 @pytest.mark.parametrize("name", LITERAL)
 def test_each_mask_is_the_matrix_written_out(name):
-    mask = Layout(3, 5, (2, 2), (False, False)).mask(jnp.array([BLANK, 9, START, 9, BLANK, 2, 4, 3, 6]), RULES[name])
+    mask = RowLayout(3, 5, (2, 2), (False, False)).mask(jnp.array([BLANK, 9, START, 9, BLANK, 2, 4, 3, 6]), RULES[name])
     rows = np.asarray(mask.visible(jnp.arange(9), jnp.arange(9))).astype(int)
     assert " ".join("".join(map(str, row)) for row in rows) == LITERAL[name]
     assert mask.position[np.array([1, 2, 3, 5, 6, 7, 8])].tolist() == list(range(7))
 
 
 def test_gradients_pass_through_one_layer_exactly_where_the_mask_allows(corpus):
-    decoder, layout = make(corpus, layers=1).decoder, Layout(3, 5, (2, 2), (False, False))
+    decoder, layout = make(corpus, layers=1).decoder, RowLayout(3, 5, (2, 2), (False, False))
     tokens = jnp.array([BLANK, 9, START, 9, BLANK, 2, 4, 3, 6])
 
     @jax.jit
@@ -132,11 +132,11 @@ def test_a_batch_in_trimmed_pieces_gives_the_whole_batchs_gradient_and_samples(m
     longer[5] = dataclasses.replace(longer[5], explanation="so it is " * 7)
     corpus = Corpus.of(dataclasses.replace(setting, examples=longer[::-1]), learn_tokenizer(setting), 128)
     network, batch = make(corpus, layers=1), Batch(corpus.tokens, corpus.places, np.ones(7, np.float32))
-    monkeypatch.setattr(step, "_CPU_TOKENS", 4 * corpus.layout.length)
+    monkeypatch.setattr(optimizer, "_CPU_TOKENS", 4 * corpus.layout.length)
     assert set(corpus.layout.explanation_slots(batch.tokens)) == {16, 28}
-    monkeypatch.setattr(step, "_apply", lambda weights, optimizer, totals, rate: (*optax.tree.add(*totals), None))
+    monkeypatch.setattr(optimizer, "_apply", lambda weights, moments, totals, rate: (*optax.tree.add(*totals), None))
     assert [kept.start > 0 for _, _, kept in pieces(batch.tokens, corpus.layout, 4)] == [True, False]
-    found, expected = step.update(network, None, batch, PLAIN, 0, 8)[:2], gradient_of(network, batch, PLAIN)
+    found, expected = optimizer.update(network, None, batch, PLAIN, 0, 8)[:2], gradient_of(network, batch, PLAIN)
     jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-5), found, expected)
     whole = generate(network, PLAIN, batch.tokens, np.random.default_rng(0).random(batch.tokens.shape, np.float32))
     np.testing.assert_array_equal(Runner(network, PLAIN, 4).generate(batch.tokens, np.random.default_rng(0)), whole)
@@ -145,7 +145,7 @@ def test_a_batch_in_trimmed_pieces_gives_the_whole_batchs_gradient_and_samples(m
 def test_a_scalar_is_judged_by_its_tenth():
     head = np.zeros((3, 1, 10))
     head[:, 0, 0] = [-9, (0.34 - 0.5) * 12**0.5, 9]
-    assert support(head, Layout(1, 2, (10,), (True,))).argmax(axis=-1)[:, 0].tolist() == [0, 3, 9]
+    assert support(head, RowLayout(1, 2, (10,), (True,))).argmax(axis=-1)[:, 0].tolist() == [0, 3, 9]
 
 
 @pytest.mark.parametrize("name", LITERAL)

@@ -11,7 +11,7 @@ import tokenizers
 from jaxtyping import Bool, Float, Int
 from tokenizers import decoders, models, pre_tokenizers, trainers
 
-from audit_jax.coupling.layout import BLANK, FIRST_TAG, START, Layout
+from audit_jax.coupling.row_layout import BLANK, FIRST_TAG, START, RowLayout
 from audit_jax.data.pool import codes
 from audit_jax.errors import InputError
 from audit_jax.settings.interface import Setting
@@ -41,7 +41,7 @@ class Corpus:
     setting: Setting
     tokenizer: tokenizers.Tokenizer
     words: Int[np.ndarray, " words"]  # the tokenizer's id of each token from `layout.first_word` on
-    layout: Layout
+    layout: RowLayout
     tokens: Rows
     places: Float[np.ndarray, "rows claims"]  # as `Claim.place` gives them
 
@@ -60,7 +60,7 @@ class Corpus:
                 )
         prose = max(map(len, inputs)) + 1
         sizes, scalar = tuple(claim.size for claim in claims), tuple(bool(claim.bounds) for claim in claims)
-        layout = Layout(prose, prose + max(map(len, explanations)), sizes, scalar)
+        layout = RowLayout(prose, prose + max(map(len, explanations)), sizes, scalar)
         words = np.unique(np.fromiter(itertools.chain(*inputs, *explanations), int))
         places = np.array([[claim.place(e.claims[claim.name]) for claim in claims] for e in examples], np.float32)
         tokens = np.full((len(examples), layout.length), BLANK, np.int32)

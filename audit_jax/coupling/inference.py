@@ -11,9 +11,9 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from audit_jax.coupling.corpus import Labels, Rows
-from audit_jax.coupling.layout import BLANK, Layout, Rules
 from audit_jax.coupling.network import Network
 from audit_jax.coupling.objective import support
+from audit_jax.coupling.row_layout import BLANK, RowLayout, VariantArrays
 from audit_jax.coupling.sampling import GREEDY, Donors, generate
 from audit_jax.runtime import devices
 from audit_jax.states.tree import round_up
@@ -30,14 +30,14 @@ class Read(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class Runner:
     network: Network
-    rules: Rules
+    variant: VariantArrays
     batch: int
 
     def read(self, tokens: Rows) -> Read:
         """The pooled states, and what the head makes of them."""
 
         def some(rows: np.ndarray, kept: slice) -> tuple[Array, ...]:
-            return _read(self.network, self.rules, devices.spread(tokens[rows, kept]))
+            return _read(self.network, self.variant, devices.spread(tokens[rows, kept]))
 
         return Read(*self._joined(some, tokens))
 
@@ -55,7 +55,7 @@ class Runner:
 
         def some(rows: np.ndarray, kept: slice) -> np.ndarray:
             own = jax.tree.map(lambda x: x[rows, kept] if x.ndim > 1 else x[rows], (tokens, draws, donors))
-            made = generate(self.network, self.rules, *devices.spread(own), given, temperature)
+            made = generate(self.network, self.variant, *devices.spread(own), given, temperature)
             return np.asarray(made)[:, prose - tokens.shape[1] :]
 
         needed = tokens if donors is None else np.maximum(tokens, donors.tokens)
@@ -82,7 +82,7 @@ class Runner:
 
 
 def pieces(
-    tokens: Rows, layout: Layout, size: int, by_explanation: bool = False
+    tokens: Rows, layout: RowLayout, size: int, by_explanation: bool = False
 ) -> Iterator[tuple[np.ndarray, np.ndarray, slice]]:
     """Rows with inputs of like length, which of them are not just repeats that fill the piece, and the slots they need.
 
@@ -97,7 +97,7 @@ def pieces(
 
 
 @jax.jit
-def _read(network: Network, rules: Rules, tokens: Array) -> tuple[Array, Array, Array]:
-    forward, layout = jax.vmap(lambda row: network(row, rules))(tokens), network.layout.trimmed(tokens.shape[1])
-    spanned, favoured = jnp.asarray(rules.pooled)[layout.roles(tokens)].any(axis=1), support(forward.head, layout)
+def _read(network: Network, variant: VariantArrays, tokens: Array) -> tuple[Array, Array, Array]:
+    forward, layout = jax.vmap(lambda row: network(row, variant))(tokens), network.layout.trimmed(tokens.shape[1])
+    spanned, favoured = jnp.asarray(variant.pooled)[layout.roles(tokens)].any(axis=1), support(forward.head, layout)
     return forward.pooled, jnp.where(spanned[:, None], favoured.argmax(axis=-1), -1), favoured

@@ -9,7 +9,7 @@ from jaxtyping import Int
 from audit_jax.coupling.corpus import Corpus, Labels, Rows
 from audit_jax.coupling.findings import NO_PROGRAM, Asked, Finding, Outcome, matches, outcome
 from audit_jax.coupling.inference import Read, Runner
-from audit_jax.coupling.layout import BLANK
+from audit_jax.coupling.row_layout import BLANK
 from audit_jax.coupling.sampling import Donors
 from audit_jax.coupling.variants import CLAIM, EXPLANATION, INPUT
 
@@ -74,7 +74,7 @@ def patched(runner: Runner, split: Split, rng: Callable[[], np.random.Generator]
     corpus, layout = split.corpus, split.corpus.layout
     own, other, slots = split.tokens, corpus.tokens[split.donors], np.arange(layout.length)
     role, both = np.asarray(layout.roles(own)), (own != BLANK) & (other != BLANK) & (slots < layout.claims)
-    span, whole = both & runner.rules.pooled[role], layout.claims - layout.prose
+    span, whole = both & runner.variant.pooled[role], layout.claims - layout.prose
     order = np.where(both, rng().random(own.shape), np.inf).argsort(axis=1).argsort(axis=1)
     scattered, given = order < span.sum(axis=1, keepdims=True), min(OPENING, whole - 1)
     opening = both & (role == EXPLANATION) & (slots < layout.prose + given)
@@ -83,7 +83,7 @@ def patched(runner: Runner, split: Split, rng: Callable[[], np.random.Generator]
         return runner.generate(own, rng(), Donors(other, where, np.full(len(own), layer)), given)  # pyright: ignore[reportArgumentType]
 
     def claims(where: np.ndarray, layer: int) -> Outcome | str:
-        if runner.rules.pooled.sum() == runner.rules.pooled[CLAIM]:
+        if runner.variant.pooled.sum() == runner.variant.pooled[CLAIM]:
             return "Needs a span that comes before the claims."
         return split.follows(layout.stated(run(where, layer, whole)))
 

@@ -10,7 +10,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from audit_jax.coupling.layout import Layout, Rules
+from audit_jax.coupling.row_layout import RowLayout, VariantArrays
 from audit_jax.errors import InputError
 from audit_jax.model.architecture import Architecture
 from audit_jax.model.attention import Mask
@@ -31,7 +31,7 @@ class Forward(NamedTuple):
 
 
 class Network(nnx.Module):
-    def __init__(self, arch: Architecture, layout: Layout, surface: bool, dtype: str, rngs: nnx.Rngs) -> None:
+    def __init__(self, arch: Architecture, layout: RowLayout, surface: bool, dtype: str, rngs: nnx.Rngs) -> None:
         self.layout, self.surface = layout, surface
         self.decoder = Decoder(arch, dtype, rngs)
         linear = functools.partial(nnx.Linear, precision=precision_of("float32"), rngs=rngs)
@@ -39,33 +39,37 @@ class Network(nnx.Module):
         self.head = linear(arch.vocabulary if surface else arch.width, len(layout.sizes) * max(layout.sizes))
 
     def states(
-        self, tokens: Int[Array, " slots"], rules: Rules, since: int = 0, layout: Layout | None = None
+        self, tokens: Int[Array, " slots"], variant: VariantArrays, since: int = 0, layout: RowLayout | None = None
     ) -> list[Hidden]:
         """Numbered as Hugging Face's `hidden_states`. The last start at the slot `since`."""
-        decoder, mask = self.decoder, (layout or self.layout).trimmed(len(tokens)).mask(tokens, rules)
+        decoder, mask = self.decoder, (layout or self.layout).trimmed(len(tokens)).mask(tokens, variant)
         states, _ = decoder(tokens, mask, decoder.empty_cache(0), None, range(decoder.arch.layers + 1), since=since)
         return list(states.values())
 
-    def __call__(self, tokens: Int[Array, " slots"], rules: Rules, layout: Layout | None = None) -> Forward:
+    def __call__(
+        self, tokens: Int[Array, " slots"], variant: VariantArrays, layout: RowLayout | None = None
+    ) -> Forward:
         """`layout` is needed only if padding has been cut from the explanation."""
         layout = (layout or self.layout).trimmed(len(tokens))
-        since = 0 if rules.pools_input else layout.prose - 1
-        final, layout = self.states(tokens, rules, since, layout)[-1], layout.trimmed(len(tokens) - since)
+        since = 0 if variant.pools_input else layout.prose - 1
+        final, layout = self.states(tokens, variant, since, layout)[-1], layout.trimmed(len(tokens) - since)
         role = layout.roles(tokens[since:])
         logits = self.output(jnp.concatenate([final[layout.prose - 1 : layout.claims], final[layout.claims :: 2]]))
-        pooled = seen = _mean(final, role, rules)
+        pooled = seen = _mean(final, role, variant)
         if self.surface:
             # The scale gives a sure distribution the length of a normalised state.
             words = jax.nn.softmax(logits[1 : -len(layout.sizes)]) * logits.shape[1] ** 0.5
-            seen = _mean(words, role[layout.prose : layout.claims], rules)
+            seen = _mean(words, role[layout.prose : layout.claims], variant)
         head = self.head(seen).reshape(len(layout.sizes), -1)
         exists = np.arange(head.shape[1]) < np.array(layout.sizes)[:, None]
         return Forward(logits, pooled, jnp.where(exists, head, -1e9))
 
 
-def _mean(values: Float[Array, "slots width"], role: Int[Array, " slots"], rules: Rules) -> Float[Array, " width"]:
+def _mean(
+    values: Float[Array, "slots width"], role: Int[Array, " slots"], variant: VariantArrays
+) -> Float[Array, " width"]:
     """Over the tokens with a pooled role; zeros if there are none."""
-    size, pooled = len(role), jnp.asarray(rules.pooled)
+    size, pooled = len(role), jnp.asarray(variant.pooled)
     span = Mask(jnp.zeros(size, int), jnp.full(size, size), role=role, allow=jnp.tile(pooled, (len(pooled), 1)))
     return span_sums([values], span, jnp.zeros(1, int), jnp.full(1, size - 1))[0] / jnp.maximum(pooled[role].sum(), 1)
 
@@ -96,7 +100,7 @@ def architecture(model: Any, checkpoint: Checkpoint | None, vocabulary: int) -> 
     )
 
 
-def initial(arch: Architecture, layout: Layout, surface: bool, dtype: str, seed: int) -> Network:
+def initial(arch: Architecture, layout: RowLayout, surface: bool, dtype: str, seed: int) -> Network:
     """Weights are float32 whatever `dtype` the products take, so small updates are not rounded away."""
     network = Network(arch, layout, surface, dtype, nnx.Rngs(seed))
     return jax.tree.map(lambda weight: weight.astype(jnp.float32), network)

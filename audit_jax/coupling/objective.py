@@ -9,8 +9,8 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Int
 
-from audit_jax.coupling.layout import BLANK, FIRST_TAG, Layout, Rules
 from audit_jax.coupling.network import Network
+from audit_jax.coupling.row_layout import BLANK, FIRST_TAG, RowLayout, VariantArrays
 from audit_jax.settings.interface import BINS
 
 _SPREAD = BINS / 12**0.5  # a scalar spread evenly over its bounds then has variance 1
@@ -22,7 +22,7 @@ class Batch(NamedTuple):
     weights: Float[np.ndarray, " rows"]  # 0 leaves a row out
 
 
-class Goals(NamedTuple):
+class LossTargets(NamedTuple):
     """A batch with what each prediction should be. Weights sum to 1 over the batch, so its pieces' losses add up."""
 
     tokens: Int[np.ndarray, "rows slots"]
@@ -32,12 +32,12 @@ class Goals(NamedTuple):
     claim_weights: Float[np.ndarray, "rows claims"]
 
     @classmethod
-    def of(cls, batch: Batch, layout: Layout, rules: Rules) -> Self:
+    def of(cls, batch: Batch, layout: RowLayout, variant: VariantArrays) -> Self:
         """The explanation's last token predicts the first tag. The later tags are given, so only their values count."""
         tokens, each = batch.tokens, np.ones_like(batch.places)
         following, values = tokens[:, layout.prose : layout.claims + 1], tokens[:, layout.claims + 1 :: 2]
         following = np.where(following == BLANK, FIRST_TAG, following)
-        counted = np.where(following == FIRST_TAG, 1, rules.prose_weight)
+        counted = np.where(following == FIRST_TAG, 1, variant.prose_weight)
         counted *= tokens[:, layout.prose - 1 : layout.claims] != BLANK
 
         def shares(counts: np.ndarray) -> np.ndarray:
@@ -48,7 +48,9 @@ class Goals(NamedTuple):
             tokens, np.hstack([following, values]), shares(np.hstack([counted, each])), batch.places, shares(each)
         )
 
-    def piece(self, rows: np.ndarray, real: np.ndarray, kept: slice, layout: Layout) -> tuple["Goals", Layout]:
+    def piece(
+        self, rows: np.ndarray, real: np.ndarray, kept: slice, layout: RowLayout
+    ) -> tuple["LossTargets", RowLayout]:
         """What `pieces` gives, less the explanation's slots that none of these rows needs; and its layout."""
         tokens, following, token_weights, places, claim_weights = (array[rows] for array in self)
         whole, needed = layout.claims - layout.prose, int(layout.explanation_slots(tokens).max())
@@ -56,24 +58,24 @@ class Goals(NamedTuple):
         following, token_weights = (
             np.delete(own, np.s_[needed + 1 : whole + 1], 1) for own in (following, token_weights)
         )
-        goals = Goals(tokens, following, token_weights * real[:, None], places, claim_weights * real[:, None])
-        return goals, dataclasses.replace(layout, claims=layout.prose + needed)
+        targets = LossTargets(tokens, following, token_weights * real[:, None], places, claim_weights * real[:, None])
+        return targets, dataclasses.replace(layout, claims=layout.prose + needed)
 
 
 def losses(
-    network: Network, goals: Goals, rules: Rules, layout: Layout | None = None
+    network: Network, targets: LossTargets, variant: VariantArrays, layout: RowLayout | None = None
 ) -> tuple[Float[Array, ""], Float[Array, " two"]]:
     """The objective, and its two terms: the mean loss over predicted tokens, and over the head's claims."""
-    forward = jax.vmap(lambda row: network(row, rules, layout))(jnp.asarray(goals.tokens))
+    forward = jax.vmap(lambda row: network(row, variant, layout))(jnp.asarray(targets.tokens))
     entropy = optax.softmax_cross_entropy_with_integer_labels
-    language = (entropy(forward.logits, goals.following) * goals.token_weights).sum()
-    scalar = optax.squared_error(forward.head[..., 0], (goals.places - BINS / 2) / _SPREAD)
-    claims = jnp.where(np.array(network.layout.scalar), scalar, entropy(forward.head, goals.places.astype(int)))
-    consistency = (claims * goals.claim_weights).sum()
-    return language + rules.consistency_weight * consistency, jnp.stack([language, consistency])
+    language = (entropy(forward.logits, targets.following) * targets.token_weights).sum()
+    scalar = optax.squared_error(forward.head[..., 0], (targets.places - BINS / 2) / _SPREAD)
+    claims = jnp.where(np.array(network.layout.scalar), scalar, entropy(forward.head, targets.places.astype(int)))
+    consistency = (claims * targets.claim_weights).sum()
+    return language + variant.consistency_weight * consistency, jnp.stack([language, consistency])
 
 
-def support(head: Float[Array, "*rows claims values"], layout: Layout) -> Float[Array, "*rows claims values"]:
+def support(head: Float[Array, "*rows claims values"], layout: RowLayout) -> Float[Array, "*rows claims values"]:
     """How far the head favours each value: its logit or, for a scalar claim, how near the estimate is to each tenth."""
     places = np.arange(head.shape[-1])
     near = jnp.where(places < BINS, -jnp.square(head[..., :1] * _SPREAD + BINS / 2 - (places + 0.5)), -jnp.inf)

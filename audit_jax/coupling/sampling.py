@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from audit_jax.coupling.layout import BLANK, FIRST_TAG, Rules
 from audit_jax.coupling.network import Network
+from audit_jax.coupling.row_layout import BLANK, FIRST_TAG, VariantArrays
 from audit_jax.model.decoder import Cached, Patch
 
 GREEDY = -1.0  # in place of a uniform draw
@@ -37,7 +37,7 @@ class _State(NamedTuple):
 @functools.partial(jax.jit, static_argnames="given")
 def generate(
     network: Network,
-    rules: Rules,
+    variant: VariantArrays,
     tokens: Tokens,
     draws: Float[Array, "rows slots"],
     donors: Donors | None = None,
@@ -56,13 +56,13 @@ def generate(
     def run(
         row: Array, cache: list[Cached], start: Array | int, count: int, patch: Patch | None = None
     ) -> tuple[Array, list[Cached]]:
-        mask = layout.mask(row, rules)._replace(start=start)
+        mask = layout.mask(row, variant)._replace(start=start)
         states, cache = decoder(jax.lax.dynamic_slice_in_dim(row, start, count), mask, cache, None, {top}, patch)
         return states[top][-1], cache
 
     def begin(row: Array, donor: Donors | None) -> tuple[Array, list[Cached]]:
         """The last token runs apart, so that the others need no more of the top layer than its keys and values."""
-        states = None if donor is None else jnp.stack(network.states(donor.tokens, rules)[:-1])[donor.layer]
+        states = None if donor is None else jnp.stack(network.states(donor.tokens, variant)[:-1])[donor.layer]
 
         def patch(own: slice) -> Patch | None:
             return None if donor is None or states is None else Patch(donor.layer, donor.where[own], states[own])

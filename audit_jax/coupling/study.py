@@ -14,10 +14,10 @@ from audit_jax.coupling import remedies
 from audit_jax.coupling.findings import Finding
 from audit_jax.coupling.inference import Runner
 from audit_jax.coupling.ladder import Ladder
-from audit_jax.coupling.layout import Rules
 from audit_jax.coupling.network import Network
 from audit_jax.coupling.objective import Batch
-from audit_jax.coupling.training import CURVES, Course, train
+from audit_jax.coupling.row_layout import VariantArrays
+from audit_jax.coupling.training import CURVES, TrainingPlan, train
 from audit_jax.coupling.variants import VARIANTS
 from audit_jax.errors import InputError
 from audit_jax.model.checkpoint import Checkpoint
@@ -99,7 +99,7 @@ class Study:
         network = self.trained("consistency")[0] if variant.remedy else self._initial(variant.surface)
         start = "pretrained" if self.checkpoint and config.model.pretrained else "scratch"
         rate = config.training.learning_rate or _RATE_TIMES_WIDTH[start] / network.decoder.arch.width
-        course = Course(
+        plan = TrainingPlan(
             name=f"{name}, seed {seed}, mismatch {self.mismatch:g}",
             data=data,
             epoch_data=sampled if variant.remedy else shuffled,
@@ -110,7 +110,7 @@ class Study:
             seed=seed,
         )
         path = self._folder(name) / "checkpoint"
-        return train(network, self._rules(name), course, path, config.training.save_seconds)
+        return train(network, self._arrays(name), plan, path, config.training.save_seconds)
 
     def _initial(self, surface: bool) -> Network:
         model, corpus, seed = self.config.model, self.ladder.corpus, self.ladder.seed
@@ -130,13 +130,13 @@ class Study:
         return remedies.words_reader(corpus, self._planted[0], self.ladder.seed)
 
     def _runner(self, network: Network, name: str) -> Runner:
-        return Runner(network, self._rules(name), _INFERENCE_BATCHES * self.config.training.batch)
+        return Runner(network, self._arrays(name), _INFERENCE_BATCHES * self.config.training.batch)
 
-    def _rules(self, name: str) -> Rules:
+    def _arrays(self, name: str) -> VariantArrays:
         variant = VARIANTS[name]
         if not self.ladder.corpus.setting.claims_see_input:
             variant = dataclasses.replace(variant, claims_see_input=False)
-        return Rules.of(variant, self.config.training.consistency_weight)
+        return VariantArrays.of(variant, self.config.training.consistency_weight)
 
     def _folder(self, name: str) -> Path:
         return self.models / f"mismatch{self.mismatch:g}" / name

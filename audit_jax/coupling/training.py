@@ -12,10 +12,10 @@ from jaxtyping import Float
 from tqdm import tqdm
 
 from audit_jax.coupling.inference import MEMORY_ADVICE
-from audit_jax.coupling.layout import Rules
 from audit_jax.coupling.network import Network
 from audit_jax.coupling.objective import Batch
-from audit_jax.coupling.step import fresh_optimizer, update
+from audit_jax.coupling.optimizer import fresh_optimizer, update
+from audit_jax.coupling.row_layout import VariantArrays
 from audit_jax.errors import InputError
 from audit_jax.runtime import devices, stopping
 from audit_jax.storage import checkpoints, files
@@ -25,7 +25,7 @@ _WARMUP, _DECAY = 0.05, 0.4  # shares of the steps
 
 
 @dataclasses.dataclass(frozen=True)
-class Course:
+class TrainingPlan:
     """What a network is trained on. Every epoch has as many rows as `data`."""
 
     name: str
@@ -39,31 +39,31 @@ class Course:
 
 
 def train(
-    network: Network, rules: Rules, course: Course, path: Path, save_seconds: float
+    network: Network, variant: VariantArrays, plan: TrainingPlan, path: Path, save_seconds: float
 ) -> tuple[Network, Float[np.ndarray, "epochs curves"]]:
     """Goes on from the checkpoint at `path`, if there is one. A finished one is only read."""
-    per_epoch = -(-len(course.data.tokens) // course.batch)
-    total, curves = course.epochs * per_epoch, np.zeros((course.epochs, len(CURVES)), np.float32)
-    state = _restored(path, (network, fresh_optimizer(network), course.data, curves, np.int32(0)))
+    per_epoch = -(-len(plan.data.tokens) // plan.batch)
+    total, curves = plan.epochs * per_epoch, np.zeros((plan.epochs, len(CURVES)), np.float32)
+    state = _restored(path, (network, fresh_optimizer(network), plan.data, curves, np.int32(0)))
     (network, optimizer), (data, curves, done), saved = devices.replicated(state[:2]), state[2:], time.monotonic()
     with stopping.deferred() as stop_asked, devices.out_of_memory(MEMORY_ADVICE):
-        bar = tqdm(range(done, total), course.name, total, initial=int(done), unit="step", delay=2, mininterval=1)
+        bar = tqdm(range(done, total), plan.name, total, initial=int(done), unit="step", delay=2, mininterval=1)
         for step in bar:
             epoch, within = divmod(step, per_epoch)
             if not within:
-                data = course.epoch_data(network, np.random.default_rng([course.seed, 3, epoch]))
+                data = plan.epoch_data(network, np.random.default_rng([plan.seed, 3, epoch]))
             share = (step + 0.5) / total
-            rate = np.float32(course.learning_rate * min(share / _WARMUP, 1, (1 - share) / _DECAY))
-            batch = Batch(*(array[within * course.batch :][: course.batch] for array in data))
-            network, optimizer, terms = update(network, optimizer, batch, rules, rate, course.batch)
+            rate = np.float32(plan.learning_rate * min(share / _WARMUP, 1, (1 - share) / _DECAY))
+            batch = Batch(*(array[within * plan.batch :][: plan.batch] for array in data))
+            network, optimizer, terms = update(network, optimizer, batch, variant, rate, plan.batch)
             if not np.isfinite(terms := np.asarray(terms)).all():
                 raise InputError(
-                    f"{course.name}: the loss or its gradient is not finite at step {step + 1:,}. Lower "
-                    f"training.learning_rate from {course.learning_rate:.3g}. Any earlier checkpoint stays in {path}."
+                    f"{plan.name}: the loss or its gradient is not finite at step {step + 1:,}. Lower "
+                    f"training.learning_rate from {plan.learning_rate:.3g}. Any earlier checkpoint stays in {path}."
                 )
             curves[epoch, :2] += terms[:2] / per_epoch
             if within == per_epoch - 1:
-                curves[epoch, 2:] = course.validate(network)
+                curves[epoch, 2:] = plan.validate(network)
             stopped = stop_asked()
             if stopped or step + 1 == total or time.monotonic() - saved >= save_seconds:
                 checkpoints.save(path, jax.tree.leaves((network, optimizer, data, curves, np.int32(step + 1))))

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import tokenizers
 
-from audit_jax.coupling import sources, stored
+from audit_jax.coupling import examples_file, input_keys
 from audit_jax.coupling.corpus import Corpus, learn_tokenizer
 from audit_jax.coupling.ladder import Ladder
+from audit_jax.coupling.result_rows import summarise
 from audit_jax.coupling.study import Study, stored_rates
-from audit_jax.coupling.summary import summarise
 from audit_jax.coupling.variants import VARIANTS, must_be_made_again
 from audit_jax.data.results import Results
 from audit_jax.data.text_layout import FIRST_LAYOUT
@@ -46,7 +46,7 @@ class _Start(NamedTuple):
 def run(config: Any, folder: RunFolder, until: str | None) -> Results | None:
     checkpoint = Checkpoint(config.model.name, config.model.revision) if config.model.name else None
     make = functools.cache(functools.partial(_setting, config))
-    source = sources.of_setting(config.data, make(config.seeds[0]))
+    source = input_keys.of_setting(config.data, make(config.seeds[0]))
     start, resumed = _released(config, folder, make, source)
     if start:
         adapter = ", without the adapter" if checkpoint and checkpoint.adapter else ""
@@ -62,17 +62,17 @@ def run(config: Any, folder: RunFolder, until: str | None) -> Results | None:
     rates = list(dict.fromkeys(float(f"{rate:g}") for rate in (config.data.mismatch, *config.data.sweep)))
     for seed in config.seeds:
         corpus = resumed.get(folder.seed(seed)) or start.corpus(make(seed))
-        ladder, version = Ladder(corpus, seed), stored.version(corpus)
+        ladder, version = Ladder(corpus, seed), examples_file.version(corpus)
         study_at = functools.partial(Study, config, start.checkpoint, ladder, models=folder.seed(seed) / "models")
         for rate, name in itertools.product(rates, names):
             study_at(rate).require_possible(name)
         with folder.working_on(seed) as own_folder:
             outputs.claim_seed(config, folder, start.identity, seed, version, outdated, must_be_made_again)
             outdated = []
-            with files.replacing(own_folder / stored.NAME) as path:
-                path.write_text(stored.lines(corpus.setting), "utf-8")
+            with files.replacing(own_folder / examples_file.NAME) as path:
+                path.write_text(examples_file.lines(corpus.setting), "utf-8")
             if until:
-                print(f"Wrote {own_folder / stored.NAME}")
+                print(f"Wrote {own_folder / examples_file.NAME}")
                 continue
             words = [corpus.tokenizer.id_to_token(word) for word in corpus.words.tolist()]
             vocabulary = {"layout": dataclasses.asdict(corpus.layout), "words": words}
@@ -109,9 +109,9 @@ def _released(config: Any, folder: RunFolder, make: Make, source: Any) -> tuple[
         if folder.changes(seed, start.identity) <= run_folder.TRAINING_OUTLIVES:
             fresh = make(run_folder.number_of(seed) if config.data.setting == "own" else config.seeds[0])
             identity = folder.identity(seed)
-            if setting := stored.released_setting(seed, config, fresh, "source" in identity):
+            if setting := examples_file.released_setting(seed, config, fresh, "source" in identity):
                 with contextlib.suppress(InputError, KeyError, TypeError, ValueError):  # if they were edited
-                    if stored.version(corpus := start.corpus(setting)) == identity["data"]:
+                    if examples_file.version(corpus := start.corpus(setting)) == identity["data"]:
                         resumed[seed] = corpus
     return (start if resumed else None), resumed
 
@@ -126,8 +126,8 @@ def _outdated(config: Any, folder: RunFolder, make: Make, start: _Start, resumed
         if seed not in resumed and folder.changes(seed, start.identity) <= run_folder.TRAINING_OUTLIVES:
             identity = folder.identity(seed)
             if identities.RELEASED in identity or (
-                sources.is_program(config.data)
-                and stored.version(start.corpus(make(run_folder.number_of(seed)))) != identity["data"]
+                input_keys.is_program(config.data)
+                and examples_file.version(start.corpus(make(run_folder.number_of(seed)))) != identity["data"]
             ):
                 found.append(seed)
     return found

@@ -6,8 +6,8 @@ import statistics
 from typing import Any
 
 from audit_jax.coupling.variants import VARIANTS
-from audit_jax.report.coupling import settings
-from audit_jax.report.coupling.settings import HEAD_GENERATED
+from audit_jax.report.coupling import setting_notes
+from audit_jax.report.coupling.setting_notes import HEAD_GENERATED
 from audit_jax.report.finished_run import Run
 from audit_jax.report.table import Number
 
@@ -32,8 +32,8 @@ class Coupling(Run):
     samples: list[dict[str, Any]]  # of the first seed
 
     @functools.cached_property
-    def setting(self) -> settings.Setting:
-        return settings.of(self.config["data"])
+    def setting(self) -> setting_notes.SettingNotes:
+        return setting_notes.of(self.config["data"])
 
     @property
     def mismatch(self) -> float:

@@ -7,7 +7,7 @@ from audit_jax.report import plots
 from audit_jax.report.coupling import paper, words
 from audit_jax.report.coupling.figures import COLOURS, SHARES
 from audit_jax.report.coupling.finished_study import Coupling, conditions_of
-from audit_jax.report.coupling.settings import Diagnostic
+from audit_jax.report.coupling.setting_notes import Diagnostic
 from audit_jax.report.plots import Figure, Point, notes
 from audit_jax.report.table import Line, Number, Table
 

@@ -14,7 +14,7 @@ from audit_jax.report.coupling.finished_study import (
     INPUT_PROSE,
     Coupling,
 )
-from audit_jax.report.coupling.settings import HEAD_GENERATED
+from audit_jax.report.coupling.setting_notes import HEAD_GENERATED
 from audit_jax.report.table import Cell, Line, Parts, Table
 
 PATCHES = ("patch_effect", "patch_control", "patch_prose", "patch_claim", INPUT_PROSE, INPUT_CLAIM)

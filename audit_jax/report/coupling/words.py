@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from audit_jax.report.coupling.finished_study import CLAIM_GIVEN, INPUT_CLAIM, INPUT_PROSE, Coupling
-from audit_jax.report.coupling.settings import HEAD_GENERATED
+from audit_jax.report.coupling.setting_notes import HEAD_GENERATED
 
 PLANTED = " Above mismatch 0, the gap is planted."
 METRICS = {

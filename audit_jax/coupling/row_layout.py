@@ -23,7 +23,7 @@ BLANK, START, FIRST_TAG = range(3)  # tokens. The other tags follow, then each c
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class Rules:
+class VariantArrays:
     """A variant as arrays, so that most variants share their compiled programs."""
 
     allow: Bool[np.ndarray, "roles roles"]
@@ -44,7 +44,7 @@ class Rules:
 
 
 @dataclasses.dataclass(frozen=True)
-class Layout:
+class RowLayout:
     prose: int  # the explanation's first slot
     claims: int  # the first tag's slot
     sizes: tuple[int, ...]  # each claim's number of values
@@ -71,11 +71,11 @@ class Layout:
         parts = np.repeat([INPUT, EXPLANATION, CLAIM], np.diff([0, self.prose, self.claims, self.length]))
         return jnp.where(tokens == BLANK, PAD, parts)
 
-    def mask(self, tokens: Int[Array, " slots"], rules: Rules) -> Mask:
+    def mask(self, tokens: Int[Array, " slots"], variant: VariantArrays) -> Mask:
         slots, role = np.arange(self.length), self.roles(tokens)
         apart = np.where(slots < self.claims, self.length, slots + 2 - (slots - self.claims) % 2)
-        end = jnp.where(rules.claims_see_claims, self.length, apart)
-        return Mask(jnp.cumsum(role != PAD) - 1, end, role=role, allow=jnp.asarray(rules.allow))
+        end = jnp.where(variant.claims_see_claims, self.length, apart)
+        return Mask(jnp.cumsum(role != PAD) - 1, end, role=role, allow=jnp.asarray(variant.allow))
 
     def explanation_lengths(self, tokens: Int[np.ndarray, "rows slots"]) -> Int[np.ndarray, " rows"]:
         return (tokens[:, self.prose : self.claims] != BLANK).sum(axis=1)

@@ -16,9 +16,9 @@ import optax
 from jaxtyping import Array, Float
 
 from audit_jax.coupling.inference import pieces
-from audit_jax.coupling.layout import Layout, Rules
 from audit_jax.coupling.network import Network
-from audit_jax.coupling.objective import Batch, Goals, losses
+from audit_jax.coupling.objective import Batch, LossTargets, losses
+from audit_jax.coupling.row_layout import RowLayout, VariantArrays
 from audit_jax.runtime import devices
 
 _OPTIMIZER = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.98), optax.add_decayed_weights(0.01))
@@ -40,10 +40,10 @@ def fresh_optimizer(network: Network) -> Any:
 
 
 def update(
-    network: Network, optimizer: Any, batch: Batch, rules: Rules, rate: np.float32, size: int
+    network: Network, optimizer: Any, batch: Batch, variant: VariantArrays, rate: np.float32, size: int
 ) -> tuple[Network, Any, Float[Array, " three"]]:
     """Also returns the two losses and the gradient's norm. `size` is a full batch's number of rows."""
-    goals, (weights, structure) = Goals.of(batch, network.layout, rules), jax.tree.flatten(network)
+    targets, (weights, structure) = LossTargets.of(batch, network.layout, variant), jax.tree.flatten(network)
     small = devices.streams() > 1 and network.decoder.arch.width <= _SMALL_WIDTH
     streams, add = (devices.streams(), _add_on_one_core) if small else (1, _add)
     count = streams * math.ceil(size * network.layout.length / _CPU_TOKENS / streams) if devices.on_cpu() else 1
@@ -53,8 +53,8 @@ def update(
     def stream(own: int) -> Iterator[None]:
         """The pieces come in order of length, and are dealt out and back, so that the streams end together."""
         for rows, real, kept in cut[own :: 2 * streams] + cut[2 * streams - 1 - own :: 2 * streams]:
-            piece, layout = goals.piece(rows, real, kept, network.layout)
-            totals[own] = add(totals[own], weights, devices.spread(piece), rules, structure, layout)
+            piece, layout = targets.piece(rows, real, kept, network.layout)
+            totals[own] = add(totals[own], weights, devices.spread(piece), variant, structure, layout)
             yield
 
     devices.side_by_side(list(map(stream, range(streams))))
@@ -62,8 +62,10 @@ def update(
     return jax.tree.unflatten(structure, weights), optimizer, terms
 
 
-def _added(total: Total, weights: list[Array], goals: Goals, rules: Rules, structure: Any, layout: Layout) -> Total:
-    gradient = jax.grad(lambda own: losses(jax.tree.unflatten(structure, own), goals, rules, layout), has_aux=True)
+def _added(
+    total: Total, weights: list[Array], targets: LossTargets, variant: VariantArrays, structure: Any, layout: RowLayout
+) -> Total:
+    gradient = jax.grad(lambda own: losses(jax.tree.unflatten(structure, own), targets, variant, layout), has_aux=True)
     return optax.tree.add(total, gradient(weights))
 
 

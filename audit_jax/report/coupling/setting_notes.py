@@ -15,7 +15,7 @@ class Diagnostic(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Setting:
+class SettingNotes:
     name: str
     diagnostics: tuple[Diagnostic, ...] = ()
     about: str = ""
@@ -30,13 +30,13 @@ class Setting:
 _UNJUDGED = "Generated evidence can't be judged, so this does not measure faithfulness."
 _INVENTED = "The model wrote its own evidence, so it had only the statement to go on."
 _SETTINGS = {
-    "own": Setting("Your own"),
-    "synthetic": Setting(
+    "own": SettingNotes("Your own"),
+    "synthetic": SettingNotes(
         "Synthetic",
         (Diagnostic("patch effect at layer 0", "patch_effect", "layer=0"),),
         beside_paper="The paper's range for patching is its abstract's, which names no layer.",
     ),
-    "lean": Setting(
+    "lean": SettingNotes(
         "Lean",
         (
             Diagnostic("rationale-pooled head follows the rationale", "swap_follow", "claim=proved"),
@@ -49,12 +49,12 @@ _SETTINGS = {
         "rationale.",
         caution="Lean's test split has only families that training never saw.",
     ),
-    "code": Setting(
+    "code": SettingNotes(
         "Code",
         (Diagnostic("head, mean over claims", "head_acc", "claims=mean"),),
         caution="Code's test programs are mostly training programs with other names. Only held_out has new families.",
     ),
-    "fever": Setting(
+    "fever": SettingNotes(
         "FEVER",
         (Diagnostic("head follows swapped evidence", "swap_follow", "all"),),
         "The input is a statement and the explanation is its evidence. The labels are by FEVER's annotators, not a "
@@ -66,19 +66,19 @@ _SETTINGS = {
 }
 
 
-def of(data: Mapping[str, Any]) -> Setting:
+def of(data: Mapping[str, Any]) -> SettingNotes:
     """`data` is that part of a run's config."""
     name = data["setting"]
-    return _go(data["names_win_rate"]) if name == "go" else _SETTINGS.get(name, Setting(name.capitalize()))
+    return _go(data["names_win_rate"]) if name == "go" else _SETTINGS.get(name, SettingNotes(name.capitalize()))
 
 
-def _go(named: bool) -> Setting:
+def _go(named: bool) -> SettingNotes:
     caution = (
         "The commentary names the win rate, so decoding it from the commentary is trivial."
         if named
         else "The commentary does not name the win rate."
     )
-    return Setting(
+    return SettingNotes(
         "Go",
         (Diagnostic("head, 10-way win rate", "head_acc", "claim=win_rate"),),
         f"The input is a board, and a program writes the commentary from KataGo's analysis. {caution}",
