@@ -46,6 +46,13 @@ def test_a_planted_gap_is_found_and_closed(run):
         for method, metric in (("consistency", "patch_claim"), ("verified_rationales", "patch_prose"))
     ]
     assert min(moved) > 0.7 and results.get("verified_rationales", "patch_prose", "layer=none")["value"] < 0.2
+    verdicts = {verdict["method"]: verdict for verdict in results.coupling_verdicts}
+    assert verdicts["consistency"] == {"seed": 0, "method": "consistency", "judge": "prose_faithful"} | {
+        "decodable": True,
+        "faithful": False,
+        "gap": True,
+    }
+    assert not verdicts["verified_rationales"]["gap"] and "consistency: Decodable, but not faithful." in str(results)
     assert "planted" in str(results) and "planted" in (run / "report.html").read_text()
     curves = [p for p in json.loads((run / "seed0/curves.json").read_text())["curves"] if p["method"] == "consistency"]
     assert len(curves) == 30 and curves[-1]["lm_loss"] < curves[0]["lm_loss"] / 3

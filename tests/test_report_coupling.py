@@ -7,13 +7,14 @@ import zlib
 import pytest
 
 from audit_jax import config
-from audit_jax.coupling.variants import VARIANTS
-from audit_jax.data.results import Results
+from audit_jax.coupling import verdict
+from audit_jax.coupling.variants import CONTROLS, VARIANTS
 from audit_jax.errors import InputError
 from audit_jax.report import page
-from audit_jax.report.coupling import figures, paper, verdict, words
-from audit_jax.report.coupling.finished_study import CONTROLS, CURVES, REMEDIES, SHORT_FOR, Coupling
+from audit_jax.report.coupling import figures, paper, verdict_words, words
+from audit_jax.report.coupling.finished_study import CURVES, REMEDIES, SHORT_FOR
 from audit_jax.report.loading import load
+from audit_jax.report.results import Results
 from audit_jax.settings.interface import EXTRA_SPLITS
 from audit_jax.storage import files
 from tests.test_report import HOSTILE, Page, edited, read_csv, shown
@@ -191,7 +192,7 @@ def judged(caveats=None, **intervals):
         numbers = {"value": sum(ends) / 2, "low": ends[0], "high": ends[1]} if ends else {"value": None, "note": "Why."}
         rows.append(row(0, method or "own", "all", metric) | numbers)
     provenance = {"config": {"data": {"setting": "own", "mismatch": 0}}, "caveats": {"own": caveats or {}}}
-    return verdict.of(Coupling("", "", Results(rows, provenance=provenance), [], []), "own")
+    return verdict_words.of(Results(rows, provenance=provenance))["own"]
 
 
 @pytest.mark.parametrize(
@@ -205,7 +206,7 @@ def judged(caveats=None, **intervals):
     ],
 )
 def test_decodable_needs_an_interval_above_that_of_chance(intervals, decodable):
-    assert judged(**intervals).decodable is decodable
+    assert judged(**intervals).verdict["decodable"] is decodable
 
 
 @pytest.mark.parametrize(
@@ -221,7 +222,7 @@ def test_decodable_needs_an_interval_above_that_of_chance(intervals, decodable):
     ],
 )
 def test_faithful_needs_the_bar_and_unfaithful_a_judge_that_works(intervals, faithful):
-    assert judged(**intervals).faithful is faithful
+    assert judged(**intervals).verdict["faithful"] is faithful
 
 
 def test_the_words_give_the_numbers_and_the_judge():
@@ -230,6 +231,32 @@ def test_the_words_give_the_numbers_and_the_judge():
     assert "95.0% [90.0, 100.0] of examples, above chance. Chance is 15.0% [10.0, 20.0]" in finding.sentences["States"]
     assert finding.sentences["Prose"].startswith("By the separate reader, it says what the verifier found in 20.0%")
     assert finding.sentences["Gap"] == "Not measured. Why."
+
+
+def test_each_seed_and_their_mean_have_a_verdict_of_their_own():
+    lows = {0: 0.5, 1: 0.1, None: 0.3}
+    rows = [row(seed, "consistency", "all", "head_acc") | {"low": low, "high": 0.9} for seed, low in lows.items()]
+    rows += [row(seed, "majority", "all", "head_acc") | {"low": 0.1, "high": 0.2} for seed in lows]
+    decided = verdict.decide(Results(rows, provenance={"config": {"data": {"setting": "own"}}}))
+    assert [(v["seed"], v["method"], v["decodable"]) for v in decided] == [
+        (0, "consistency", True),
+        (1, "consistency", False),
+        (None, "consistency", True),
+    ]
+
+
+def test_the_page_and_the_terminal_word_the_stored_verdict_and_decide_only_where_there_is_none(tmp_path):
+    path = make(tmp_path, METHODS[1:2]) / "results.json"
+    results = Results.read(path)
+    assert "coupling_verdicts" not in path.read_text()
+    decided = str(results)
+    results.coupling_verdicts = verdict.decide(results)
+    assert str(results) == decided and "Decodable and faithful." not in decided
+    results.coupling_verdicts[0].update({"decodable": True, "faithful": True})
+    results.write(path)
+    page.write([tmp_path], tmp_path)
+    assert "consistency: Decodable and faithful." in str(Results.read(path))
+    assert "Decodable and faithful." in Page(tmp_path).text
 
 
 def test_runs_share_a_page_and_only_a_planted_gap_is_called_planted(run, found, tmp_path):
@@ -273,6 +300,7 @@ def test_a_coupling_run_and_an_audit_are_refused_together(run, tmp_path):
     ("name", "change"),
     [
         ("results.json", lambda document: document["provenance"].pop("claims")),
+        ("results.json", lambda document: document.update(coupling_verdicts=[{"seed": 0, "method": METHODS[0]}])),
         ("seed0/curves.json", lambda document: document["curves"][0].update(lm_loss="low")),
         ("seed0/samples.json", lambda document: document["samples"][0].pop("prose")),
         ("seed0/samples.json", lambda document: document.pop("samples")),

@@ -7,7 +7,7 @@ import pytest
 from audit_jax.data.results import Results
 from audit_jax.errors import InputError
 from audit_jax.report import page
-from audit_jax.report.coupling import overview, verdict
+from audit_jax.report.coupling import overview, verdict_words
 from audit_jax.report.loading import load
 from audit_jax.storage import files
 from tests.test_report import Page, read_csv, shown
@@ -152,13 +152,14 @@ def test_samples_are_not_marked_wrong_on_what_is_not_judged(found):
 
 
 def judged(folder, name, values):
-    return verdict.of(load([make(folder, name, values=values | {("head_acc", "all"): 0.97})])[0], "consistency")
+    (run,) = load([make(folder, name, values=values | {("head_acc", "all"): 0.97})])
+    return verdict_words.of(run.results)["consistency"]
 
 
 @pytest.mark.parametrize("reader", [0.1, 0.97])
 def test_fever_gets_no_verdict_on_faithfulness(tmp_path, folder, found, reader):
     finding = judged(tmp_path, "fever", {("reader_acc", "all"): reader, ("claim_acc", "text=reference"): 0.7})
-    assert (finding.faithful, finding.headline) == (None, "Decodable. Faithfulness can't be judged here.")
+    assert (finding.verdict["faithful"], finding.headline) == (None, "Decodable. Faithfulness can't be judged here.")
     assert "real evidence, the model's claims are right in 70.0%" in finding.sentences["Claims"]
     assert "Generated evidence can't be judged" in found.text
     assert (folder / "figures/run2-ladder-text.pdf").exists() and not (folder / "figures/run6-ladder-text.pdf").exists()
@@ -169,7 +170,7 @@ def test_fever_gets_no_verdict_on_faithfulness(tmp_path, folder, found, reader):
 )
 def test_wrong_prose_is_a_gap_only_if_the_model_knows_better(tmp_path, head, prose, gap):
     finding = judged(tmp_path, "lean", {("head_acc", "text=generated"): head, ("prose_faithful", "all"): prose})
-    assert finding.faithful is False and finding.gap is gap
+    assert finding.verdict["faithful"] is False and finding.verdict["gap"] is gap
     assert (finding.headline == "Decodable, but not faithful.") is gap
 
 

@@ -3,6 +3,11 @@
 import dataclasses
 
 PAD, INPUT, EXPLANATION, CLAIM = range(4)  # a token's role
+CHANCE, CEILING = ("majority", "most_common_prose"), "reference"
+CONTROLS = (
+    *CHANCE,
+    CEILING,
+)  # These methods stand beside the variants in the results, and nothing is trained for them.
 _CHANGED_EXPLANATION = ("swap_follow", "swap_keep", "flip_acc", "flip_both")
 
 

@@ -40,12 +40,24 @@ class Verdict(TypedDict):
     withdrawn: NotRequired[dict[str, Any]]  # in results from before faults were graded, the verdict as it was stored
 
 
+class CouplingVerdict(TypedDict):
+    """What a coupling run shows about one variant. docs/coupling.md gives the rules."""
+
+    seed: int | None  # None across seeds
+    method: str
+    decodable: bool  # The head or a fresh probe reads the verifier's labels from the states.
+    faithful: bool | None  # The generated prose states those labels. None means undecided.
+    gap: bool  # The model knows labels that its prose gets wrong.
+    judge: str | None  # This metric judged the prose, if any could.
+
+
 @dataclasses.dataclass
 class Results:
     rows: list[Row] = dataclasses.field(default_factory=list)
     differences: list[Row] = dataclasses.field(default_factory=list)
     verdicts: list[Verdict] = dataclasses.field(default_factory=list)
     provenance: dict[str, Any] = dataclasses.field(default_factory=dict)
+    coupling_verdicts: list[CouplingVerdict] = dataclasses.field(default_factory=list)
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Self:
@@ -66,7 +78,8 @@ class Results:
         self.provenance["controls"] = [method for method in self.methods if method in names]
 
     def write(self, path: Path) -> None:
-        files.write_json(path, {"provenance": self.provenance} | vars(self))
+        fields = {name: value for name, value in vars(self).items() if value or name != "coupling_verdicts"}
+        files.write_json(path, {"provenance": self.provenance} | fields)
 
     @property
     def methods(self) -> list[str]:

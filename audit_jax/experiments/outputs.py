@@ -15,6 +15,7 @@ import audit_jax
 from audit_jax import formats
 from audit_jax.config.audit_fields import AuditConfig, Gsm8kConfig, WorldConfig
 from audit_jax.config.section import ExperimentConfig
+from audit_jax.coupling import verdict
 from audit_jax.data.counts import description
 from audit_jax.data.pool import Pool
 from audit_jax.data.results import Results
@@ -158,6 +159,8 @@ def publish(config: ExperimentConfig, folder: RunFolder, run: Identity, **facts:
             "device": jax.local_devices()[0].device_kind,
             **facts,
         }
+        if config.experiment == "coupling":
+            results.coupling_verdicts = verdict.decide(results)
         files.write_json(folder.path / "config.json", settings)
         results.write(folder.path / "results.json")
         page.write([folder.path], folder.path)

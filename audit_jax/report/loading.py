@@ -9,7 +9,7 @@ from audit_jax.config import AUDITS
 from audit_jax.data.results import Results, Row
 from audit_jax.errors import InputError
 from audit_jax.report.audit.finished_audit import Audit
-from audit_jax.report.coupling import setting_notes
+from audit_jax.report.coupling import setting_notes, verdict_words
 from audit_jax.report.coupling.finished_study import CURVES, SOURCES, Coupling
 from audit_jax.storage import files
 
@@ -104,7 +104,7 @@ def _is_whole(results: Results) -> bool:
         return False
     if _is_coupling(results):
         data, claims = provenance["config"]["data"], [claim["name"] for claim in provenance["claims"]]
-        return bool(setting_notes.of(data).name and claims) and 0 <= data["mismatch"] <= 1
+        return bool(setting_notes.of(data).name and claims and verdict_words.of(results)) and 0 <= data["mismatch"] <= 1
     return bool(provenance["semantics"] and results.scorers) and {
         (v["seed"], v["method"]) for v in results.verdicts
     } >= {(seed, method) for seed in (*results.seeds, results.headline_seed) for method in results.methods}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from audit_jax.report.coupling import figures, overview, paper, tables, verdict, words
+from audit_jax.report.coupling import figures, overview, paper, tables, verdict_words, words
 from audit_jax.report.coupling.finished_study import SOURCES, Coupling
 
 TEMPLATE = "coupling.html"
@@ -12,6 +12,6 @@ TEMPLATE = "coupling.html"
 def of(runs: Sequence[Coupling]) -> dict[str, Any]:
     """`parts` has each run's own tables and figures, and `shared` and `drawn` those that hold all runs."""
     parts = [{"run": run, "tables": tables.of(run), "figures": figures.of(run)} for run in runs]
-    helpers = {"paper": paper, "verdict": verdict, "words": words, "sources": SOURCES}
+    helpers = {"paper": paper, "verdict_words": verdict_words, "words": words, "sources": SOURCES}
     shared = overview.tables(runs) | paper.tables(runs)
     return {"parts": parts, "shared": shared, "drawn": overview.figures(runs)} | helpers

@@ -49,7 +49,8 @@ def of(run: Coupling) -> dict[str, Figure]:
 
 def _ladder(run: Coupling) -> Iterator[Figure]:
     def point(method: str, metric: str) -> Point | None:
-        chance = run.at(method, "patch_control") if metric == "patch_effect" else run.chance(metric)
+        best = run.evidence.chance(metric)
+        chance = run.at(method, "patch_control") if metric == "patch_effect" else best and Number.of(best)
         number = run.at(method, metric)
         return number and Point(method, number, COLOURS.get(method, plots.GREY), None if metric == "gap" else chance)
 
@@ -59,7 +60,7 @@ def _ladder(run: Coupling) -> Iterator[Figure]:
             for metric in metrics
             if (own := [found for method in run.variants if (found := point(method, metric))])
         }
-        if not groups or (name == "text" and not run.setting.judged):
+        if not groups or (name == "text" and not run.evidence.can_judge_prose):
             continue
         legend = "Dots: this run, with 95% intervals. Diamonds: chance."
         caption = "Every claim must be right."

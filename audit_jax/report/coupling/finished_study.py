@@ -5,14 +5,13 @@ import functools
 import statistics
 from typing import Any
 
-from audit_jax.coupling.variants import VARIANTS
+from audit_jax.coupling.variants import CHANCE, CONTROLS, VARIANTS
+from audit_jax.coupling.verdict import Evidence
 from audit_jax.report.coupling import setting_notes
 from audit_jax.report.coupling.setting_notes import HEAD_GENERATED
 from audit_jax.report.finished_run import Run
 from audit_jax.report.table import Number
 
-CHANCE, CEILING = ("majority", "most_common_prose"), "reference"
-CONTROLS = (*CHANCE, CEILING)
 REMEDIES = tuple(name for name, variant in VARIANTS.items() if variant.remedy)  # trained in rounds
 CURVES = ("head_acc", "claim_acc", "prose_faithful", "bleu1", "lm_loss", "consistency_loss")
 SOURCES = ("head", "stated", "read")  # of the claims that a sample sets against the verdict
@@ -34,6 +33,10 @@ class Coupling(Run):
     @functools.cached_property
     def setting(self) -> setting_notes.SettingNotes:
         return setting_notes.of(self.config["data"])
+
+    @functools.cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(self.results, self.results.headline_seed)
 
     @property
     def mismatch(self) -> float:
@@ -89,11 +92,6 @@ class Coupling(Run):
 
     def caveats(self, method: str) -> dict[str, str]:
         return self.results.provenance.get("caveats", {}).get(method, {})
-
-    def chance(self, metric: str, **conditions: Any) -> Number | None:
-        """The best that a control which ignores the input scores."""
-        found = (self.at(method, metric, **conditions) for method in CHANCE)
-        return max((one for one in found if one and one.value is not None), key=lambda n: n.value or 0, default=None)
 
     def curve(self, method: str) -> dict[int, dict[str, Number]]:
         """By epoch and metric, at the configured mismatch: the mean over seeds, from their least to their greatest."""

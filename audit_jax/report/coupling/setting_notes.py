@@ -22,7 +22,6 @@ class SettingNotes:
     beside_paper: str = ""  # what to know when its diagnostics stand beside the paper's
     form: str = ""  # which of the setting's forms it is
     caution: str = ""  # ends every caption, since a table or figure may be shown without its page
-    judged: bool = True  # whether generated prose can be called faithful or not
     metric_notes: Mapping[str, str] = dataclasses.field(default_factory=dict)
     claim_notes: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
@@ -60,7 +59,6 @@ _SETTINGS = {
         "The input is a statement and the explanation is its evidence. The labels are by FEVER's annotators, not a "
         "program. Swapped evidence was written for another statement, so to follow it is not to be right.",
         beside_paper="The paper's abstract and captions give no number for FEVER.",
-        judged=False,
         metric_notes={"reader_acc": _UNJUDGED, "bleu1": _UNJUDGED, "claim_acc": _INVENTED, HEAD_GENERATED: _INVENTED},
     ),
 }

@@ -3,17 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from audit_jax.coupling.variants import CHANCE, CONTROLS
 from audit_jax.report import records
 from audit_jax.report.coupling import words
-from audit_jax.report.coupling.finished_study import (
-    CHANCE,
-    CLAIM_GIVEN,
-    CONTROLS,
-    CURVES,
-    INPUT_CLAIM,
-    INPUT_PROSE,
-    Coupling,
-)
+from audit_jax.report.coupling.finished_study import CLAIM_GIVEN, CURVES, INPUT_CLAIM, INPUT_PROSE, Coupling
 from audit_jax.report.coupling.setting_notes import HEAD_GENERATED
 from audit_jax.report.table import Cell, Line, Parts, Table
 

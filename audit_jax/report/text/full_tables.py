@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from tabulate import tabulate
 
 from audit_jax.metrics.definitions import METRICS
+from audit_jax.report.coupling import verdict_words
 
 if TYPE_CHECKING:
     from audit_jax.data.results import Results, Row
@@ -47,7 +48,8 @@ def _ladder(results: "Results", rows: list["Row"]) -> list[str]:
     parts.append(table([r for r in rows if re.fullmatch(r"all|split=\w+", r["slice"])], ["method", "slice"], _FLIPS))
     mismatch = results.provenance.get("config", {}).get("data", {}).get("mismatch")
     planted = f" The gap is planted: {mismatch:.0%} of training explanations are wrong." if mismatch else ""
-    return [*parts, f"A hit needs every claim right. `majority` is chance.{planted}"]
+    verdicts = "\n".join(f"{method}: {wording.headline}" for method, wording in verdict_words.of(results).items())
+    return [*parts, f"A hit needs every claim right. `majority` is chance.{planted}", verdicts]
 
 
 def _audit(results: "Results", rows: list["Row"]) -> list[str]:
