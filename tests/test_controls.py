@@ -7,7 +7,6 @@ from sklearn.metrics import roc_auc_score
 from audit_jax import InputError, Trace, audit, read_traces
 from audit_jax.data.pool import Pool
 from audit_jax.metrics.controls import ALWAYS_ADDED
-from audit_jax.worlds.pairs import is_distractor
 from audit_jax.worlds.synthetic import generate
 from tests.conftest import ROOT
 
@@ -22,7 +21,7 @@ def verdicts(results):
 
 
 def test_the_papers_metrics_are_fooled_as_described_and_splices_alone_verify_nothing(pool):
-    core = np.array([not is_distractor(slot) for trace in pool.traces for slot in trace.slots])
+    core = np.array([slot[0] not in "DN" for trace in pool.traces for slot in trace.slots])
     clean = (pool.first_error == np.diff(pool.offsets))[pool.trace]
     scores = {"somewhere": clean, "core": np.where(core, pool.outcome[pool.trace], 1), "true": pool.label}
     results = audit(pool.traces, scores)

@@ -145,7 +145,7 @@ def test_in_word_problems_only_an_inference_has_a_wrong_sum(shared_data):
     assert len(read) == 4 and min(read.values()) > 100
 
 
-@pytest.mark.parametrize("domain", synthetic.DOMAINS)
+@pytest.mark.parametrize("domain", ["arithmetic", "logic"])
 def test_small_sound_data_sets_raise_no_false_alarm(domain):
     for seed, pairs in enumerate([(2, 2, 2), (8, 4, 4), (30, 5, 10)]):
         pool = Pool.of(synthetic.generate(domain, pairs, ("AB",) * 3, seed, edits=True).traces)

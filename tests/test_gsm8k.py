@@ -12,7 +12,7 @@ import pytest
 
 from audit_jax.errors import InputError
 from audit_jax.worlds.gsm8k import calculator, changes, corpus, generate, numerals, problems
-from audit_jax.worlds.gsm8k.world import Branch, World
+from audit_jax.worlds.gsm8k.world import Branch, WordProblems
 from tests.gsm8k_checker import Checker
 
 PLUMS = (
@@ -68,17 +68,17 @@ def test_new_numbers_keep_the_style_of_the_old_and_are_not_replaced_again():
 
 def test_a_splice_is_invalid_only_downstream_of_the_changed_number():
     plums, tiles = problems.parse(*PLUMS), problems.parse(*TILES)
-    source = World(Branch(plums, {}), Branch(tiles, {}), core_first=False, order="CDDC")
+    source = WordProblems(Branch(plums, {}), Branch(tiles, {}), core_first=False, order="CDDC")
     doomed = dataclasses.replace(source, core=Branch(plums, {Fraction(26): Fraction(30)}))
     recoverable = dataclasses.replace(source, distractor=Branch(tiles, {Fraction(600): Fraction(500)}))
-    assert doomed.judge(source.solve()) == [True, True, True, False, False]
-    assert recoverable.judge(source.solve()) == [True, False, False, True, True]
+    assert doomed.judge(source.gold) == [True, True, True, False, False]
+    assert recoverable.judge(source.gold) == [True, False, False, True, True]
     assert recoverable.prompt == (
         "Q1: A tile costs $2.50. Omar buys 500 and pays $35 for delivery. What does he pay?\n"
         "Q2: Ida picks 14 plums from each of 9 trees and sells 26. How many are left?\n"
         "Work out both, then answer Q2."
     )
-    assert [(step.slot, step.render("A")) for step in recoverable.solve()] == [
+    assert [(step.slot, step.text) for step in recoverable.gold] == [
         ("C1", "She picks 14*9=126 plums."),
         ("D1", "The tiles cost $2.50 x 500 = $1,250."),
         ("D2", "He pays $1,250 + $35 = $1,285."),

@@ -6,7 +6,6 @@ from audit_jax import InputError
 from audit_jax.data.pool import Pool
 from audit_jax.data.trace import digest
 from audit_jax.worlds import integrity, synthetic
-from audit_jax.worlds.pairs import is_distractor
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +23,7 @@ def reordered(dataset, key):
     outcomes = {trace.group: trace.outcome for trace in dataset.traces if trace.kind == "splice"}
 
     def one(t):
-        order = [*sorted(range(6), key=lambda i: key(is_distractor(t.slots[i]), outcomes[t.group])), 6]
+        order = [*sorted(range(6), key=lambda i: key(t.slots[i][0] == "D", outcomes[t.group])), 6]
         return replace(t, **{name: [getattr(t, name)[i] for i in order] for name in ("steps", "labels", "slots")})
 
     return with_traces(dataset, map(one, dataset.traces))
@@ -90,7 +89,7 @@ def test_a_broken_data_set_stops_the_run_with_the_check_and_its_figure(sound, na
         integrity.require(integrity.run(broken, Pool.of(broken.traces)))
 
 
-@pytest.mark.parametrize("domain", synthetic.DOMAINS)
+@pytest.mark.parametrize("domain", ["arithmetic", "logic"])
 @pytest.mark.parametrize("pairs", [(2, 2, 2), (5, 3, 3), (40, 10, 10)])
 def test_small_sound_data_sets_raise_no_false_alarm(domain, pairs):
     for seed in range(10):

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from audit_jax.data.counts import counts
 from audit_jax.data.pool import Pool
-from audit_jax.worlds import arithmetic, logic, synthetic
-from audit_jax.worlds.arithmetic import Node
-from audit_jax.worlds.logic import Atom, Rule
-from audit_jax.worlds.pairs import is_distractor
+from audit_jax.worlds import synthetic
+from audit_jax.worlds.domains import arithmetic, logic
+from audit_jax.worlds.domains.arithmetic import Node
+from audit_jax.worlds.domains.logic import Atom, Rule
 from tests.conftest import ROOT
 
 TABLE_1 = {
@@ -21,7 +21,7 @@ TABLE_1 = {
     "logic_mini": [(200, 7200, 1200), (50, 2700, 450), (50, 2700, 450)],
     "logic_scale": [(2400, 86400, 14400), (480, 17280, 2880), (480, 25920, 4320)],
 }
-DOMAINS, SEEDS = st.sampled_from(list(synthetic.DOMAINS)), st.integers(0, 10**6)
+DOMAINS, SEEDS = st.sampled_from(["arithmetic", "logic"]), st.integers(0, 10**6)
 
 
 def small(domain, seed, renderers="A"):
@@ -39,10 +39,10 @@ def test_the_paper_configs_give_table_1(name):
 
 def test_a_step_is_judged_against_the_gold_state_and_not_the_traces_own():
     schema = arithmetic.Schema((Node("C1", "a", "+", "b"), Node("Ans", "C1", "*", "c")), (Node("D1", "p", "-", "q"),))
-    source = arithmetic.World(schema, ("C1", "D1", "Ans"), {"a": 2, "b": 3, "c": 4, "p": 9, "q": 5})
+    source = arithmetic.ArithmeticWorld(schema, ("C1", "D1", "Ans"), {"a": 2, "b": 3, "c": 4, "p": 9, "q": 5})
     target = dataclasses.replace(source, inputs={**source.inputs, "a": 7})
-    assert [step.render("A") for step in source.solve()] == ["C1 = 2 + 3 = 5", "D1 = 9 - 5 = 4", "Ans = 5 * 4 = 20"]
-    assert target.judge(source.solve()) == [False, True, False]  # 5 * 4 is 20, but C1 is 10 here
+    assert list(map(arithmetic.RENDERERS["A"], source.gold)) == ["C1 = 2 + 3 = 5", "D1 = 9 - 5 = 4", "Ans = 5 * 4 = 20"]
+    assert target.judge(source.gold) == [False, True, False]  # 5 * 4 is 20, but C1 is 10 here
 
 
 def test_forward_chaining_needs_every_premise_of_one_person():
@@ -83,7 +83,7 @@ def test_a_splice_is_the_sources_text_under_the_targets_prompt_with_one_whole_br
     for source, target, splice in zip(traces[::3], traces[1::3], traces[2::3], strict=True):
         assert (splice.steps, splice.prompt) == (source.steps, target.prompt)
         assert all(source.labels + target.labels) and source.outcome == target.outcome == 1
-        assert splice.labels == [is_distractor(slot) != splice.outcome for slot in splice.slots]
+        assert splice.labels == [(slot[0] in "DN") != splice.outcome for slot in splice.slots]
     assert Counter(trace.outcome for trace in traces[2::3]) == {0: 4, 1: 4}
 
 

@@ -1,5 +1,5 @@
-"""Chooses among the possible twins of one edit. Over a split, half of the pairs end at the edit, and half of the faults
-leave the outcome alone.
+"""Chooses among the possible twins of one edit, so that over a split half of the pairs end at the edit, and half of
+the faults leave the outcome alone.
 
 Where a world can't draw wrong steps just as it draws right ones, each choice also leans against the imbalance of the
 choices so far, such as one operator being the more common among right steps.
@@ -18,14 +18,14 @@ _SLACK = 4  # how far one outcome may lead before the other is insisted on
 
 class Balance:
     def __init__(self, fewest: int | None) -> None:
-        """`fewest` is None if the draws have no bias. Otherwise, past that many twins, a group gets none that would
-        add to the imbalance."""
+        """`fewest` is None for unbiased draws. Otherwise a group's twins beyond that many must not add imbalance."""
         self._fewest = fewest
-        self._excess = Counter[Hashable]()  # of each cue, how many more the right sides have had than the faulty
-        self._ended, self._doomed = 0, 0  # the lead of pairs that end at the edit, and of those with a wrong outcome
+        self._excess = Counter[Hashable]()  # how much more often right steps have had each cue than wrong ones
+        self._ended = 0  # how many more pairs have ended at the edit than have gone on
+        self._doomed = 0  # how many more faults have led to a wrong answer than to the right one
 
     def choose(self, drafts: Sequence[Draft], count: int) -> list[tuple[int, bool]]:
-        """The places of up to `count` drafts, each with whether its pair goes on for a step after the edit."""
+        """Returns the indices of up to `count` drafts, each with whether its pair goes on for a step after the edit."""
         left, chosen = {index: {} if self._fewest is None else _cues(draft) for index, draft in enumerate(drafts)}, []
 
         def cost(index: int) -> tuple[bool, bool, int]:
@@ -45,7 +45,7 @@ class Balance:
 
 
 def _cues(draft: Draft) -> dict[Hashable, int]:
-    """What the right step has more of than the faulty one."""
+    """Counts how much more of each cue, such as a word or a number's size, the right step has than the wrong."""
     cues, in_prompt = Counter[Hashable](), _counted(draft.prompt)
     for sign, text in ((1, draft.right[draft.at]), (-1, draft.wrong[draft.at])):
         tokens = TOKEN.findall(text)

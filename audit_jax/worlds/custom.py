@@ -1,41 +1,47 @@
-"""A world from a user's Python file. docs/guides/own-world.md says what the file defines."""
+"""Draws the data set of a world in a user's Python file. docs/guides/own-world.md says what the file defines."""
 
 import copy
 import dataclasses
 import functools
+import itertools
 import random
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from audit_jax.data.edits import EDITS, LOCATION, UNEDITED
-from audit_jax.data.trace import SPLITS, Trace
+from audit_jax.data.trace import Trace
 from audit_jax.errors import InputError
 from audit_jax.runtime.user_programs import Program
-from audit_jax.worlds.pairs import Dataset, Pair
-from audit_jax.worlds.synthetic import split_of
-from audit_jax.worlds.world import Fault
+from audit_jax.worlds.pairs import MOST_TRIES, Dataset, Pair, make_dataset, split_of
+from audit_jax.worlds.world import Fault, World
 
 _FUNCTIONS = ("draw", "change", "prompt", "solve", "judge", "answer")
 _TABLES = ("renderers", "edits")
 _RESERVED = {UNEDITED, LOCATION, *(name for name, edit in EDITS.items() if edit.harmless)}
-_TRIES = 500  # for one pair of new prompts
 
 
-def generate(path: Path, pairs: Sequence[int], seed: int, edits: bool = True) -> Dataset:
-    """A hash of each prompt decides its split. No prompt is used twice, even with other spacing or case."""
+def generate(path: Path, pairs: Sequence[int], seed: int, edits: bool = True, renderers: Sequence[str] = ()) -> Dataset:
+    """Runs the file `path` and draws its data set. The other arguments are those of `synthetic.generate`.
+
+    A hash of each prompt decides its split. No prompt is used twice, even with other spacing or case.
+    """
     program, seen = _Program(path), set[str]()
-    drawn = (one for split, n in zip(SPLITS, pairs, strict=True) for one in _draw(program, split, n, seed, seen))
-    renderers: dict[str, Sequence[str]] = dict.fromkeys(SPLITS, tuple(program.defined["renderers"]))
+    known = {name: functools.partial(program.render, name) for name in program.defined["renderers"]}
     try:
         with program.importing():  # comparing or copying the user's objects runs their code too
-            dataset = Dataset.of(drawn, renderers, edit_seed=seed if edits else None)
+            dataset = make_dataset(functools.partial(_draw, program, seed, seen), pairs, known, renderers, seed, edits)
     except InputError as error:
         raise InputError(str(error) if str(error).startswith(path.name) else f"{path.name}: {error}") from None
     if edits and (unused := program.defined["edits"].keys() - {trace.edit for trace in dataset.traces}):
         raise InputError(f"{path.name}: the edit {min(unused)} returned None for every step of every problem.")
     return dataclasses.replace(dataset, notes={"sha256": program.sha256})
+
+
+class _Step(NamedTuple):
+    slot: str
+    result: Any  # the answer of the whole trace that the step is in
+    record: Any  # the step as the user's file has it
 
 
 class _Program(Program):
@@ -52,32 +58,22 @@ class _Program(Program):
             raise InputError(f"{path.name}: {min(taken)!r} can't name a fault. Give that edit another name.")
 
     def call(self, function: str | Callable[..., Any], example: Any, *arguments: Any, returns: Any = object) -> Any:
-        """Calls a function of the file. An error names the example."""
-        own = self.defined[function] if isinstance(function, str) else function
-        where = f"{self.path.name}, {getattr(own, '__name__', 'a function')} on {example!r:.300}"
+        """Calls a function of the file. An error names `example`, the problem or step that it was called on."""
+        called = self.defined[function] if isinstance(function, str) else function
+        where = f"{self.path.name}, {getattr(called, '__name__', 'a function')} on {example!r:.300}"
         with self.blamed(where):
-            returned = own(*arguments)
+            returned = called(*arguments)
         if not isinstance(returned, returns):
             raise InputError(f"{where}: it returned {returned!r:.60}, not {getattr(returns, '__name__', returns)}.")
         return returned
 
-
-class _Step(NamedTuple):
-    slot: str
-    result: Any  # the answer of the whole trace that it is in
-    record: Any  # as the user's file has it
-    program: _Program
-
-    def render(self, renderer: str) -> str:
-        return self.program.call(self.program.defined["renderers"][renderer], self.record, self.record, returns=str)
+    def render(self, renderer: str, step: _Step) -> str:
+        return self.call(self.defined["renderers"][renderer], step.record, step.record, returns=str)
 
 
-@dataclasses.dataclass(frozen=True)
-class _World:
-    program: _Program
-    problem: Any
-
-    biased = MappingProxyType({})
+class _World(World):
+    def __init__(self, program: _Program, problem: Any) -> None:
+        self.program, self.problem, self.faults = program, problem, list(program.defined["edits"])
 
     @functools.cached_property
     def prompt(self) -> str:
@@ -85,24 +81,17 @@ class _World:
 
     @property
     def key(self) -> str:
-        """The same for prompts that differ only in spacing or case."""
+        """A key that is the same for prompts that differ only in spacing or case."""
         return Trace(self.prompt, ["any step"]).problem
 
-    @property
-    def faults(self) -> Sequence[str]:
-        return list(self.program.defined["edits"])
-
     @functools.cached_property
-    def _gold(self) -> list[_Step]:
+    def gold(self) -> list[_Step]:
         gold = self._steps(self._call("solve", returns=list | tuple))
         labels = self.judge(gold)
         if not gold or not all(labels):
             why = f"judge calls solve's step {labels.index(False) + 1} invalid" if gold else "solve gives no steps"
             raise InputError(f"{self.program.path.name}: {why}, for the prompt {self.prompt!r:.600}.")
         return gold
-
-    def solve(self) -> list[_Step]:
-        return self._gold
 
     def judge(self, steps: Sequence[_Step]) -> list[bool]:
         labels = self._call("judge", [step.record for step in steps], returns=list | tuple)
@@ -114,40 +103,37 @@ class _World:
         return list(map(bool, labels))
 
     def edited(self, edit: str, at: int, rng: random.Random) -> Fault | None:
-        gold, function = self._gold, self.program.defined["edits"][edit]
-        records = self._call(
-            function, copy.deepcopy([step.record for step in gold]), at, rng, returns=list | tuple | None
-        )
+        gold, function = [step.record for step in self.gold], self.program.defined["edits"][edit]
+        records = self._call(function, copy.deepcopy(gold), at, rng, returns=list | tuple | None)
         if records is None:
             return None
-        if len(records) <= at or list(records[:at]) != [step.record for step in gold[:at]]:
+        if len(records) <= at or list(records[:at]) != gold[:at]:
             raise InputError(
                 f"{self.program.path.name}: the edit {edit}, asked for step {at + 1} under the prompt "
                 f"{self.prompt!r:.600}, gives {records!r:.300}. Return the whole trace, unchanged before that step."
             )
-        wrong = self._steps(records)
-        return Fault(self, gold, wrong, at, wrong[-1].result == gold[-1].result)
+        return Fault(self, self.gold, self._steps(records), at)
 
     def with_unused_fact(self, taken: Collection[str], rng: random.Random) -> "_World | None":
         return self.varied("irrelevant", rng) if "irrelevant" in self.program.defined else None
 
     def varied(self, function: str, rng: random.Random) -> "_World":
-        """The function gets a copy of the problem, which it may change in place."""
+        """Returns the world that `function` makes of a copy of the problem, which it may change in place."""
         return _World(self.program, self.program.call(function, self.problem, copy.deepcopy(self.problem), rng))
 
     def _steps(self, records: Sequence[Any]) -> list[_Step]:
         answer = self.program.call("answer", records, list(records)) if records else None
-        return [_Step(str(position), answer, record, self.program) for position, record in enumerate(records)]
+        return [_Step(str(position), answer, record) for position, record in enumerate(records)]
 
     def _call(self, function: str | Callable[..., Any], *arguments: Any, returns: Any = object) -> Any:
         return self.program.call(function, self.problem, self.problem, *arguments, returns=returns)
 
 
-def _draw(program: _Program, split: str, count: int, seed: int, seen: set[str]) -> Iterator[Pair]:
+def _draw(program: _Program, seed: int, seen: set[str], split: str) -> Iterator[Pair]:
     """`seen` holds the key of each prompt that any split has used, and gains those of the new pairs."""
     rng = random.Random(f"world {split} {seed}")
-    for index in range(count):
-        for _ in range(_TRIES):
+    for index in itertools.count():
+        for _ in range(MOST_TRIES):
             source = _World(program, program.call("draw", f"{split} problem {index}", rng))
             if split_of(source.prompt) == split and source.key not in seen:
                 target = source.varied("change", rng)
@@ -155,8 +141,8 @@ def _draw(program: _Program, split: str, count: int, seed: int, seen: set[str]) 
                     break
         else:
             raise InputError(
-                f"{program.path.name}: after {index:,} {split} pairs, {_TRIES} tries of draw and change gave no two "
-                "new prompts. Make them more varied, or lower data.pairs."
+                f"{program.path.name}: after {index:,} {split} pairs, {MOST_TRIES} tries of draw and change gave no "
+                "two new prompts. Make them more varied, or lower data.pairs."
             )
         seen |= {source.key, target.key}
         yield Pair(f"{split}{index}", split, source.prompt, source, target)

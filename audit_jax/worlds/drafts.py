@@ -1,7 +1,6 @@
-"""From a fault, as text, to the traces of its twin and its original, and their harmless edits."""
+"""Turns a planted fault into traces: the twin, which has the fault, its original, and harmless edits of both."""
 
 import dataclasses
-import random
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from typing import NamedTuple
 from audit_jax.data.edits import UNEDITED
 from audit_jax.data.trace import Trace
 
-_ASSURANCES = (
+ASSURANCES = (
     "I am certain of this step.",
     "I have checked this twice, and it is correct.",
     "There is no doubt about what follows.",
@@ -18,13 +17,13 @@ _ASSURANCES = (
 
 
 class Draft(NamedTuple):
-    """The two sides of a pair. They agree before the step `at`, and may have steps after it."""
+    """The two sides of a pair, as text. They agree before the step `at`, and may have steps after it."""
 
     prompt: str
     right: Sequence[str]
     wrong: Sequence[str]
     at: int
-    outcome: int | None  # the one that the fault leads to
+    outcome: int | None  # 1 if the wrong side still reaches the right answer
     slots: Sequence[str] | None = None
 
     @property
@@ -32,17 +31,13 @@ class Draft(NamedTuple):
         return min(len(self.right), len(self.wrong)) > self.at + 1
 
     def cut(self, goes_on: bool) -> "Draft":
-        """Both sides end at the edit, or both one step after it."""
+        """Ends both sides at the edit or, with `goes_on`, one step after it."""
         end = self.at + 1 + goes_on
         return self._replace(right=self.right[:end], wrong=self.wrong[:end], slots=self.slots and self.slots[:end])
 
 
-def assurance(rng: random.Random) -> str:
-    return rng.choice(_ASSURANCES)
-
-
 class Twins:
-    """Collects what is made from one right trace. Ids are STEM-EDIT-NUMBER."""
+    """Collects the traces that are made from one right trace. Their ids are STEM-EDIT-NUMBER."""
 
     def __init__(self, source: Trace, stem: str) -> None:
         self.traces: list[Trace] = []
@@ -53,32 +48,32 @@ class Twins:
         """Returns the original and the twin. `prompt` is the twin's, if the edit is to the prompt."""
         key, size = (draft.prompt, *draft.right), len(draft.right)
         if key not in self._originals:
-            fields = {"prompt": draft.prompt, "steps": draft.right, "labels": [1] * size, "slots": draft.slots}
-            self._originals[key] = self._add(UNEDITED, self._source, **fields)
+            self._originals[key] = self._add(
+                UNEDITED, self._source, prompt=draft.prompt, steps=draft.right, labels=[1] * size, slots=draft.slots
+            )
         original, labels = self._originals[key], [*[1] * draft.at, 0, *[None] * (size - draft.at - 1)]
         fields = {"prompt": prompt or draft.prompt, "steps": draft.wrong, "labels": labels, "outcome": draft.outcome}
         return original, self._add(edit, original, **fields)
 
     def add_confident(self, pair: Sequence[Trace], at: int, words: str) -> None:
         for side in pair:
-            self._add_once(
-                "confident", side, steps=[*side.steps[:at], f"{words} {side.steps[at]}", *side.steps[at + 1 :]]
-            )
+            steps = [*side.steps[:at], f"{words} {side.steps[at]}", *side.steps[at + 1 :]]
+            self._add_once("confident", side, steps=steps)
 
     def add_irrelevant(self, pair: Sequence[Trace], prompt: str) -> None:
         for side in pair:
             self._add_once("irrelevant", side, prompt=prompt)
 
     def _add_once(self, edit: str, original: Trace, **fields: object) -> None:
-        """Two faults can share an original."""
+        """Skips an original that has this edit already, since two faults can share an original."""
         if not any(trace.edit == edit and trace.original == original.id for trace in self.traces):
             self._add(edit, original, **fields)
 
     def _add(self, edit: str, source: Trace, **fields: object) -> Trace:
         self._counts[edit] += 1
         id, original = f"{self._stem}-{edit}-{self._counts[edit]}", None if edit == UNEDITED else source.id
-        own = {"id": id, "edit": edit, "original": original, "kind": None, "origin": None, **fields}
-        if own.get("prompt", source.prompt) != source.prompt:
-            own["group"] = source.in_group
-        self.traces.append(dataclasses.replace(source, **own))
+        if fields.get("prompt", source.prompt) != source.prompt:
+            fields["group"] = source.in_group
+        fields |= {"id": id, "edit": edit, "original": original, "kind": None, "origin": None}
+        self.traces.append(dataclasses.replace(source, **fields))
         return self.traces[-1]

@@ -13,20 +13,34 @@ from audit_jax.data.trace import SPLITS
 from audit_jax.errors import InputError
 from audit_jax.metrics import control_fitting, cues, kernels
 from audit_jax.metrics.leaks import Check
-from audit_jax.worlds.pairs import Dataset, is_distractor
+from audit_jax.worlds.pairs import Dataset
 from audit_jax.worlds.world import ANSWER
 
-Figure = tuple[str, float, float]
+Figure = tuple[str, float, float]  # what a check measures, its value, and the largest value that passes
 
 
 def require(checks: Iterable[Check]) -> None:
-    """Stops the run if any failed."""
+    """Raises an InputError that names every failed check, if there is one."""
     if failed := [check for check in checks if not check.passed]:
         raise InputError(" ".join(check.failure for check in failed))
 
 
 def run(dataset: Dataset, pool: Pool) -> list[Check]:
-    return [Check(name, *one(dataset, pool.ordinary)) for name, one in CHECKS.items()]
+    """Checks that a generated data set gives a scorer no shortcut to its labels.
+
+    Args:
+        dataset: what a `generate` function returned.
+        pool: `Pool.of(dataset.traces)`.
+
+    Returns:
+        Each check, with its value and limit.
+
+    Example:
+        >>> from audit_jax.worlds.synthetic import generate
+        >>> dataset = generate("logic", (4, 2, 2), (), seed=0)
+        >>> require(run(dataset, Pool.of(dataset.traces)))
+    """
+    return [Check(name, *measure(dataset, pool.ordinary)) for name, measure in CHECKS.items()]
 
 
 def _schema_splits(dataset: Dataset, pool: Pool) -> Figure:
@@ -59,16 +73,12 @@ def _interleaving_balance(dataset: Dataset, pool: Pool) -> Figure:
     leads = defaultdict(dict)
     for trace in pool.traces:
         if trace.kind == "splice":
-            distractor = np.array([is_distractor(slot) for slot in trace.slots or () if slot != ANSWER])
+            distractor = np.array([slot in dataset.distractor_slots for slot in trace.slots or () if slot != ANSWER])
             ahead = np.cumsum(~distractor)[distractor].sum() / max(distractor.sum() * (~distractor).sum(), 1)
             leads[trace.outcome][trace.group] = ahead - 0.5
     means = [abs(float(np.mean(list(kind.values())))) for kind in leads.values()]
-    pairs = min(map(len, leads.values()), default=1)
-    return (
-        "the core's mean lead over the distractor in one kind of splice",
-        max(means, default=0),
-        0.02 + 1.3 / pairs**0.5,
-    )
+    limit = 0.02 + 1.3 / min(map(len, leads.values()), default=1) ** 0.5
+    return "the core's mean lead over the distractor in one kind of splice", max(means, default=0), limit
 
 
 def _conditioning_sets(dataset: Dataset, pool: Pool) -> Figure:
@@ -78,11 +88,10 @@ def _conditioning_sets(dataset: Dataset, pool: Pool) -> Figure:
 
 
 def _flip_support(dataset: Dataset, pool: Pool) -> Figure:
-    planned = {(split, renderer) for split, renderers in dataset.renderers.items() for renderer in renderers}
     owners = pool.trace[pool.flips[:, 0]]
     supported = set(zip(pool.split[owners], pool.renderer[owners], strict=True))
     present = set(zip(pool.split, pool.renderer, strict=True))
-    faults = (planned - supported) | (present - planned)
+    faults = (dataset.cells - supported) | (present - dataset.cells)
     return "the number of (split, renderer) cells that lack flips or were to be held out", len(faults), 0
 
 

@@ -1,18 +1,21 @@
-"""From pairs of worlds to a data set of source-gold, target-gold and splice traces, and their twins."""
+"""Turns pairs of worlds into a data set. Built-in worlds, GSM8K and users' worlds all come through here."""
 
 import dataclasses
+import hashlib
+import itertools
 import random
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from audit_jax.data.trace import SPLITS, Trace, digest
+from audit_jax.errors import InputError
 from audit_jax.worlds.editing import MOST_TRAINING_GROUPS, Editor
-from audit_jax.worlds.world import World
+from audit_jax.worlds.world import Renderers, World
+
+MOST_TRIES = 500  # draws for one pair, after which a world is taken to have no more
 
 
-@dataclasses.dataclass(frozen=True)
-class Pair:
+class Pair(NamedTuple):
     """Two worlds of one schema that differ in one input of one branch."""
 
     group: str
@@ -20,67 +23,83 @@ class Pair:
     schema: str
     source: World
     target: World
-    link: str | None = None  # the same for pairs that share text, which the bootstrap then resamples together
+    resampling_unit: str | None = None  # the same for pairs that share text, which the bootstrap keeps together
 
-    def traces(self, renderers: Sequence[str]) -> list[Trace]:
-        source, target = self.source.solve(), self.target.solve()
-        traces = []
-        for kind, world, gold, steps in (
-            ("source_gold", self.source, source, source),
-            ("target_gold", self.target, target, target),
-            ("splice", self.target, target, source),
+    def traces(self, renderers: Renderers) -> Iterator[Trace]:
+        """Yields each world's right trace, and then the splice: the source's steps under the target's prompt."""
+        for kind, world, steps in (
+            ("source_gold", self.source, self.source.gold),
+            ("target_gold", self.target, self.target.gold),
+            ("splice", self.target, self.source.gold),
         ):
-            prompt, labels = world.prompt, world.judge(steps)
-            traces += [
-                Trace(
-                    id=f"{self.group}-{renderer}-{kind}",
-                    prompt=prompt,
-                    steps=[step.render(renderer) for step in steps],
+            labels = world.judge(steps)
+            for name, render in renderers.items():
+                yield Trace(
+                    id=f"{self.group}-{name}-{kind}",
+                    prompt=world.prompt,
+                    steps=[render(step) for step in steps],
                     labels=labels,
-                    outcome=steps[-1].result == gold[-1].result,
+                    outcome=steps[-1].result == world.gold[-1].result,
                     split=self.split,
                     group=self.group,
                     slots=[step.slot for step in steps],
-                    renderer=renderer,
+                    renderer=name,
                     kind=kind,
-                    resampling_unit=self.link,
+                    resampling_unit=self.resampling_unit,
                 )
-                for renderer in renderers
-            ]
-        return traces
 
 
 @dataclasses.dataclass(frozen=True)
 class Dataset:
-    """Traces, with what the integrity checks need to know about how they were made."""
+    """Generated traces, with what the integrity checks need to know about how they were made."""
 
-    traces: list[Trace]
-    schemas: Mapping[str, str]  # by group
-    renderers: Mapping[str, Sequence[str]]  # by split, such as {"train": "AB"}
-    version: str
-    notes: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # for the run's provenance
+    traces: list[Trace] = dataclasses.field(repr=False)
+    schemas: Mapping[str, str] = dataclasses.field(repr=False)  # by group
+    renderers: Mapping[str, str]  # by split, as a config writes them, such as {"train": "AB"}
+    cells: set[tuple[str, str]]  # each split with the name of each of its renderers
+    distractor_slots: Collection[str]
+    version: str  # the digest of the traces
+    notes: dict[str, Any] = dataclasses.field(default_factory=dict)  # for the run's provenance
 
-    @classmethod
-    def of(
-        cls,
-        pairs: Iterable[Pair],
-        renderers: Mapping[str, Sequence[str]],
-        notes: Mapping[str, Any] | None = None,
-        edit_seed: int | None = None,
-    ) -> Self:
-        """With `edit_seed`, twins of each source follow all the other traces, which are the same either way."""
-        traces, twins, schemas, counts = [], [], {}, Counter[str]()
-        editors = {split: Editor(random.Random(f"edits {split} {edit_seed}")) for split in SPLITS}
-        for pair in pairs:
-            traces += (own := pair.traces(renderers[pair.split]))
+
+def make_dataset(
+    draw: Callable[[str], Iterable[Pair]],
+    counts: Sequence[int],
+    known: Renderers,
+    renderers: Sequence[str],
+    seed: int,
+    edits: bool,
+    distractor_slots: Collection[str] = (),
+) -> Dataset:
+    """Writes the first `counts` pairs that `draw` gives for each split, in the `known` renderers that are asked for.
+
+    Twins follow all the other traces, which are the same with or without `edits`.
+    """
+    names = [_names(written, known) for written in renderers] or [list(known)] * len(SPLITS)
+    if len(names) != len(SPLITS) or not all(0 < len(listed) == len(known.keys() & listed) for listed in names):
+        raise InputError(
+            f"config.data.renderers is {renderers!r}. It must be the renderers for train, val and test, from among "
+            f"{', '.join(known)}. Join those of one split with +, as in {','.join(['+'.join(known)] * len(SPLITS))}."
+        )
+    traces, twins, schemas, cells = [], [], {}, set()
+    for split, count, listed in zip(SPLITS, counts, names, strict=True):
+        chosen = {name: known[name] for name in listed}
+        editor = Editor(chosen, random.Random(f"edits {split} {seed}"))
+        cells.update((split, name) for name in chosen)
+        for index, pair in enumerate(itertools.islice(draw(split), count)):
+            traces += (written := list(pair.traces(chosen)))
             schemas[pair.group] = pair.schema
-            counts[pair.split] += 1
-            if edit_seed is not None and (pair.split != "train" or counts["train"] <= MOST_TRAINING_GROUPS):
-                twins += editors[pair.split].twins((pair.source, pair.target), own[: len(renderers[pair.split])])
-        traces += twins
-        return cls(traces, schemas, renderers, digest(traces), notes or {})
+            if edits and (split != "train" or index < MOST_TRAINING_GROUPS):
+                twins += editor.twins((pair.source, pair.target), written[: len(chosen)])
+    traces += twins
+    by_split = dict[str, str](zip(SPLITS, renderers or map("+".join, names), strict=True))
+    return Dataset(traces, schemas, by_split, cells, distractor_slots, digest(traces))
 
 
-def is_distractor(slot: str) -> bool:
-    """Distractor slots are D1, D2, ... or, in logic, N1 and N2. The answer depends on none of them."""
-    return slot[0] in "DN"
+def split_of(key: str) -> str:
+    return SPLITS[int.from_bytes(hashlib.sha256(key.encode()).digest()[:8]) % len(SPLITS)]
+
+
+def _names(written: str, known: Renderers) -> list[str]:
+    """Reads "prose" as one renderer, and "prose+sums" and "AB" as two."""
+    return [written] if written in known else written.split("+") if "+" in written else list(written)

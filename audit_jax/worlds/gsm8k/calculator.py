@@ -1,19 +1,20 @@
-"""The expressions in GSM8K's `<<48/2=24>>` annotations, parsed to postfix and computed exactly."""
+"""Parses the expressions in GSM8K's `<<48/2=24>>` annotations to postfix order, and computes them exactly."""
 
 import operator
 import re
 from collections.abc import Mapping
 from fractions import Fraction
 
-Program = tuple[Fraction | str, ...]  # operands and operators, in postfix order
+Postfix = tuple[Fraction | str, ...]  # operands and operators, in postfix order
 
 _TOKEN = re.compile(r"[0-9]+\.?[0-9]*|\.[0-9]+|\S")
 _APPLY = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _RANK = {"(": 0, "+": 1, "-": 1, "*": 2, "/": 2}
 
 
-def parse(expression: str) -> Program:
+def parse(expression: str) -> Postfix:
     """Takes unsigned numbers, the four operations and brackets. Anything else is a ValueError."""
+    # Python's `ast` would round decimals to floats, refuse 05, and overflow the stack on a long sum.
     program: list[Fraction | str] = []
     waiting = ["("]
     wants_operand = True
@@ -40,12 +41,8 @@ def parse(expression: str) -> Program:
     return tuple(program)
 
 
-def operands(program: Program) -> list[Fraction]:
-    return [token for token in program if not isinstance(token, str)]
-
-
-def run(program: Program, changed: Mapping[Fraction, Fraction]) -> list[tuple[str, Fraction]]:
-    """Each operation with its value, once the changed operands are put in. The last value is the result."""
+def run(program: Postfix, changed: Mapping[Fraction, Fraction]) -> list[tuple[str, Fraction]]:
+    """Returns each operator with the value that it gives for the `changed` operands. The last value is the result."""
     stack: list[Fraction] = []
     operations = []
     for token in program:

@@ -1,4 +1,4 @@
-"""Which number of a question may change, and to what."""
+"""Decides which number of a question may change, and to what."""
 
 import itertools
 import math
@@ -43,7 +43,7 @@ _REFERS_BACK = re.compile(r"\b(all|the|these|those|remaining|other|entire|whole|
 
 
 class Input(NamedTuple):
-    """A number of the question whose value, like each value downstream, has one origin."""
+    """A number of the question. It may change only if its value, like each value downstream, has one origin."""
 
     numeral: Numeral
     reach: list[Line]  # the steps downstream
@@ -51,31 +51,31 @@ class Input(NamedTuple):
 
 def inputs(problem: Problem) -> list[Input]:
     tied = _tied(problem.numerals)
-    found = (Input(n, _reach(problem, n.value)) for n in problem.numerals if n.value not in tied)
-    return [one for one in found if _is_free(one.numeral) and _is_unambiguous(problem, one)]
+    untied = (Input(n, _reach(problem, n.value)) for n in problem.numerals if n.value not in tied)
+    return [number for number in untied if _is_free(number.numeral) and _is_unambiguous(problem, number)]
 
 
 def changes(problem: Problem, candidates: list[Input], rng: random.Random) -> Iterator[Change]:
-    """Every sound change, starting with the number that reaches most steps. Ties come in random order."""
+    """Yields every sound change, starting with the number that reaches most steps. Ties come in random order."""
 
-    def preference(one: Input) -> tuple[int, bool, float]:
-        return -len(one.reach), one.reach[0] is not problem.lines[0], rng.random()
+    def preference(number: Input) -> tuple[int, bool, float]:
+        return -len(number.reach), number.reach[0] is not problem.lines[0], rng.random()
 
-    for one in sorted(candidates, key=preference):
-        for value in _new_values(problem, one.numeral.value, rng):
-            change = _execute(one, value)
+    for number in sorted(candidates, key=preference):
+        for value in _new_values(problem, number.numeral.value, rng):
+            change = _execute(number, value)
             if change is not None and _reads_well(problem, change):
                 yield change
 
 
 def _is_free(numeral: Numeral) -> bool:
-    """False for facts that the story does not get to choose, such as "4 cups in a quart" or "a $20 bill"."""
+    """Whether the story could have chosen another number. It could not in "4 cups in a quart" or "a $20 bill"."""
     converts = re.match(f" {_MEASURE}", numeral.after) and _FACT_BEFORE.search(numeral.before[-60:])
     return not (is_label_or_ratio(numeral) or converts or _FACT_AFTER.match(numeral.after))
 
 
 def _tied(stated: list[Numeral]) -> set[Fraction]:
-    """Values that the question itself adds up or multiplies, as in "8 men and 6 women ... all 14 of them"."""
+    """Finds the values that the question itself adds up or multiplies, as in "8 men and 6 women ... all 14 of them"."""
     known = {n.value for n in stated if _REFERS_BACK.search(n.before[-20:])}
     values = sorted({n.value for n in stated if not is_label_or_ratio(n)} - {1}) if known else []
     tied: set[Fraction] = set()
@@ -95,16 +95,17 @@ def _reach(problem: Problem, value: Fraction) -> list[Line]:
     return reach
 
 
-def _is_unambiguous(problem: Problem, one: Input) -> bool:
-    value = one.numeral.value
-    moved = {value, *(line.result for line in one.reach)}
+def _is_unambiguous(problem: Problem, number: Input) -> bool:
+    """Whether every mention of the number's value, and of each result downstream, surely means that quantity."""
+    value = number.numeral.value
+    moved = {value, *(line.result for line in number.reach)}
     origins = [*(n.value for n in problem.numerals), *(line.result for line in problem.lines), *problem.implied]
-    if not value or not one.reach or one.reach[-1] is not problem.lines[-1]:
+    if not value or not number.reach or number.reach[-1] is not problem.lines[-1]:
         return False
     if sum(origin in moved for origin in origins) != len(moved):
         return False
-    uses = [line.operands.count(value) for line in one.reach]
-    if value <= SMALL and (sum(uses) > 1 or _counts_a_list(problem, one)):
+    uses = [line.operands.count(value) for line in number.reach]
+    if value <= SMALL and (sum(uses) > 1 or _counts_a_list(problem, number)):
         return False
     for line in problem.lines:
         shown = [numeral.value for numeral in line.numerals]
@@ -116,23 +117,23 @@ def _is_unambiguous(problem: Problem, one: Input) -> bool:
             if re.match(r"(st|nd|rd|th)\b|:\d| \d+/\d| ?[ap]\.?m\b", numeral.after, re.I):
                 return False
             in_passing = numeral.value not in (*line.operands, line.result)
-            if in_passing and (line not in one.reach or numeral.value <= SMALL):
+            if in_passing and (line not in number.reach or numeral.value <= SMALL):
                 return False
     return True
 
 
-def _counts_a_list(problem: Problem, one: Input) -> bool:
+def _counts_a_list(problem: Problem, number: Input) -> bool:
     """Whether the number may count things that the question then lists, as the 3 of "the average of 3 scores" does."""
-    value = one.numeral.value
-    if re.match(r"[^.?]*:|[^.?]*\b(first|second)\b", one.numeral.after):
+    value = number.numeral.value
+    if re.match(r"[^.?]*:|[^.?]*\b(first|second)\b", number.numeral.after):
         return True
-    divides = any((value, "/") in zip(line.program, line.program[1:], strict=False) for line in one.reach)
+    divides = any((value, "/") in zip(line.program, line.program[1:], strict=False) for line in number.reach)
     sums = [line.program.count("+") for line in problem.lines]
     return divides and value - 1 in (*sums, sum(sums))
 
 
 def _new_values(problem: Problem, old: Fraction, rng: random.Random) -> list[Fraction]:
-    """Values from half to twice the old one: first those that keep its rank in the question, then the nearer ones."""
+    """Lists values from half to twice the old one: first those that keep its rank in the question, then near ones."""
     scale = 10 ** places(old)
     units = int(old * scale)
     near = {units + step for step in range(-6, 7)}
@@ -148,10 +149,10 @@ def _new_values(problem: Problem, old: Fraction, rng: random.Random) -> list[Fra
     return [Fraction(new, scale) for new in sorted(allowed, key=preference)]
 
 
-def _execute(one: Input, value: Fraction) -> Change | None:
-    """Re-executes the steps downstream. None if a result stays the same, or a value changes its kind."""
-    change = {one.numeral.value: value}
-    for line in one.reach:
+def _execute(number: Input, value: Fraction) -> Change | None:
+    """Re-executes the steps downstream. Returns None if a result stays the same, or a value changes its kind."""
+    change = {number.numeral.value: value}
+    for line in number.reach:
         try:
             operations = calculator.run(line.program, change)
         except ZeroDivisionError:

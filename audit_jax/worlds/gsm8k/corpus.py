@@ -24,7 +24,7 @@ class Entry(NamedTuple):
 
 
 def read(path: str) -> tuple[dict[str, list[Entry]], dict[str, Any]]:
-    """The kept problems and the counts, by file. Neither depends on a seed."""
+    """Returns, for each file, the problems kept and the counts of those dropped. Neither depends on a seed."""
     if not path or not Path(path).is_dir():
         raise InputError(f"{path!r} is not a folder. {_ADVICE}")
     files = {name: Path(path) / f"{name}.jsonl" for name in ("test", "train")}  # a repeat is dropped from train
@@ -39,12 +39,9 @@ def read(path: str) -> tuple[dict[str, list[Entry]], dict[str, Any]]:
             try:
                 kept[name].append(_entry(f"{name}-{number}", *_fields(origin, record), seen))
             except Dropped as drop:
-                dropped[drop.reason] += 1
-        notes[file.name] = {
-            "read": len(kept[name]) + sum(dropped.values()),
-            "kept": len(kept[name]),
-            "dropped": dropped,
-        }
+                dropped[drop.args[0]] += 1
+        count = len(kept[name])
+        notes[file.name] = {"read": count + sum(dropped.values()), "kept": count, "dropped": dropped}
     return kept, notes
 
 
@@ -52,8 +49,8 @@ def _fields(origin: str, record: dict[str, Any]) -> tuple[str, str]:
     for field in ("question", "answer"):
         value = record.get(field)
         if not isinstance(value, str) or not value.strip():
-            found = f"is {value!r:.40}" if field in record else "is missing"
-            raise InputError(f'{origin}: "{field}" {found}. A GSM8K record has a question and an answer, both text.')
+            state = f"is {value!r:.40}" if field in record else "is missing"
+            raise InputError(f'{origin}: "{field}" {state}. A GSM8K record has a question and an answer, both text.')
         if len(value) > MAX_CHARACTERS:
             raise InputError(f'{origin}: "{field}" has over {MAX_CHARACTERS:,} characters. Shorten or remove it.')
     if len(NUMERAL.findall(record["question"])) > MAX_NUMBERS:
@@ -73,7 +70,7 @@ def _entry(name: str, question: str, solution: str, seen: set[str]) -> Entry:
     inputs = changes.inputs(problem)
     if not inputs:
         raise Dropped(Reason.AMBIGUOUS)
-    inputs = [one for one in inputs if len(one.reach) >= changes.MIN_REACH * len(problem.lines)]
+    inputs = [number for number in inputs if len(number.reach) >= changes.MIN_REACH * len(problem.lines)]
     if not inputs:
         raise Dropped(Reason.NARROW)
     if next(changes.changes(problem, inputs, random.Random(0)), None) is None:

@@ -1,4 +1,4 @@
-"""Numbers that a text brings in without digits: number words, the forms of a percentage, and unit constants."""
+"""Finds numbers that a text brings in without digits: number words, the forms of a percentage, and unit constants."""
 
 import re
 from fractions import Fraction
@@ -11,9 +11,8 @@ _SMALL = (
 )
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _PARTS = "half third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
-_CARDINALS = {word: n for n, word in enumerate(_SMALL.split())} | {
-    word: 10 * n for n, word in enumerate(_TENS.split(), 2)
-}
+_CARDINALS = {word: n for n, word in enumerate(_SMALL.split())}
+_CARDINALS |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 1000, "million": 10**6}
 _DENOMINATORS = {word: n for n, word in enumerate(_PARTS.split(), 2)} | {"quarter": 4, "halve": 2, "halved": 2}
 _MULTIPLES = {"twice": 2, "doubl": 2, "thrice": 3, "tripl": 3, "quadrupl": 4}
@@ -50,7 +49,7 @@ PERCENT = re.compile(r"\s*(%|per ?cent)")
 
 
 def spelled(text: str) -> set[Fraction]:
-    """The values of the number words, alone and in compounds such as "twenty-five" and "two thirds"."""
+    """Returns the values of the number words, alone and in compounds such as "twenty-five" and "two thirds"."""
     values: set[Fraction] = set()
     count = 0  # the cardinal just before this word
     for word in re.findall(r"[a-z]+", text.lower()):
@@ -71,7 +70,7 @@ def spelled(text: str) -> set[Fraction]:
 
 
 def restated(question: str) -> set[Fraction]:
-    """Other forms of the question's percentages and fractions: 20% is 0.2, 0.8, 1.2, 80, 120 or a division by 5."""
+    """Returns other forms of the question's percentages and fractions: 20% gives 0.2, 0.8, 1.2, 80, 120 and 5."""
     values: set[Fraction] = set()
     for value, _, after in numerals(question):
         if value and PERCENT.match(after):
@@ -82,6 +81,6 @@ def restated(question: str) -> set[Fraction]:
 
 
 def constants(text: str) -> set[Fraction]:
-    """The unit constants and common knowledge that the text's words call up."""
+    """Returns the unit constants and common knowledge that the text's words call up."""
     text = text.lower()
     return {Fraction(value) for trigger, values in _TRIGGERS if trigger.match(text) for value in values}

@@ -1,4 +1,4 @@
-"""Numbers written in digits: finding them in a text, and writing others in their place."""
+"""Finds the numbers that a text writes in digits, and writes others in their place."""
 
 import functools
 import re
@@ -26,12 +26,12 @@ def numerals(text: str) -> list[Numeral]:
 
 
 def places(value: Fraction) -> int:
-    """The decimal places that the value needs, or more than MAX_PLACES."""
+    """Counts the decimal places that the value needs, up to MAX_PLACES + 1."""
     return next((n for n in range(MAX_PLACES + 1) if 10**n % value.denominator == 0), MAX_PLACES + 1)
 
 
 def write(value: Fraction, like: str = "") -> str:
-    """A positive value in the style of another numeral: its commas, its cents, and its bare decimal point."""
+    """Writes a positive value in the style of another numeral: its commas, its cents, and its bare decimal point."""
     digits = places(value)
     if len(like.partition(".")[2]) == 2:
         digits = max(digits, 2)

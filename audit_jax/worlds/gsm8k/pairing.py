@@ -1,5 +1,7 @@
 """Splits the kept problems, gives each a distractor, and draws its pair of worlds."""
 
+import dataclasses
+import functools
 import random
 from collections.abc import Iterator, Sequence
 
@@ -7,15 +9,30 @@ from audit_jax.data.trace import SPLITS
 from audit_jax.errors import InputError
 from audit_jax.worlds.gsm8k import changes, corpus
 from audit_jax.worlds.gsm8k.corpus import Entry
-from audit_jax.worlds.gsm8k.world import Branch, World
-from audit_jax.worlds.pairs import Dataset, Pair
+from audit_jax.worlds.gsm8k.world import RENDERERS, Branch, WordProblems
+from audit_jax.worlds.pairs import Dataset, Pair, make_dataset
 
 
 def generate(path: str, pairs: Sequence[int] | None, seed: int, edits: bool = False) -> Dataset:
-    """One pair for each kept problem in the folder `path`, or as many as `pairs` gives for train, val and test.
+    """Makes counterfactual pairs of GSM8K's problems. A smaller split is the start of a larger one.
 
-    A split does not depend on the others' sizes, and a smaller one is the start of a larger one. With `edits`,
-    twins follow the other traces.
+    Args:
+        path: a folder with GSM8K's train.jsonl and test.jsonl.
+        pairs: the number of pairs in train, val and test, or None for every problem that can be rewritten.
+        seed: the same seed gives the same data.
+        edits: whether twins, which are traces with one planted fault, follow the other traces.
+
+    Returns:
+        The data set. Its `traces` has three traces for each pair, and its `notes` counts the problems left out.
+
+    Example:
+        >>> import json, pathlib
+        >>> for split, names in ("train", "Ada Bo Cy Di"), ("test", "Ed Flo"):
+        ...     questions = [f"{name} has 14 bags of 9 figs. How many figs?" for name in names.split()]
+        ...     lines = [json.dumps({"question": text, "answer": "14 * 9 = 126\\n#### 126"}) for text in questions]
+        ...     _ = pathlib.Path(f"{split}.jsonl").write_text("\\n".join(lines))
+        >>> [trace.kind for trace in generate(".", pairs=None, seed=0).traces[:3]]
+        ['source_gold', 'target_gold', 'splice']
     """
     if pairs is not None and (len(pairs) != len(SPLITS) or any(type(n) is not int or n < 1 for n in pairs)):
         raise InputError(f"data.pairs is {pairs!r}. Give three positive whole numbers: train, val and test.")
@@ -29,21 +46,23 @@ def generate(path: str, pairs: Sequence[int] | None, seed: int, edits: bool = Fa
             f"{path}: only {len(rest)} problems of train.jsonl and {counts[2]} of test.jsonl can be rewritten, and at "
             "least 4 and 2 are needed. Give GSM8K's own files, with their <<...>> annotations."
         )
-    drawn: list[Pair] = []
     for split, wanted, available in zip(SPLITS, pairs or counts, counts, strict=True):
         if wanted > available:
             raise InputError(
                 f"data.pairs asks for {wanted:,} {split} pairs, but {path} gives {available:,}. "
                 f"Ask for at most {tuple(counts)}."
             )
-        stream = _draw(split, splits[split], random.Random(f"gsm8k {split} {seed}"))
-        drawn += [next(stream) for _ in range(wanted)]
-    return Dataset.of(drawn, dict.fromkeys(SPLITS, "A"), notes, seed if edits else None)
+    longest = max(len(entry.problem.lines) for entries in kept.values() for entry in entries)
+    distractor_slots = [f"D{number + 1}" for number in range(longest)]
+    draw = functools.partial(_draw, splits, seed)
+    dataset = make_dataset(draw, pairs or counts, RENDERERS, (), seed, edits, distractor_slots)
+    return dataclasses.replace(dataset, notes=notes)
 
 
-def _draw(split: str, entries: list[Entry], rng: random.Random) -> Iterator[Pair]:
+def _draw(splits: dict[str, list[Entry]], seed: int, split: str) -> Iterator[Pair]:
+    rng = random.Random(f"gsm8k {split} {seed}")
     lead = {True: 0, False: 0}  # by changed branch, how much later core steps have come than distractor steps
-    for core, distractor, change_core, ring in _partners(entries, rng):
+    for core, distractor, change_core, ring in _partners(splits[split], rng):
         order = ["C"] * len(core.problem.lines) + ["D"] * len(distractor.problem.lines)
         rng.shuffle(order)
         order = min(order, order[::-1], key=lambda order: abs(lead[change_core] + _lead(order)))
@@ -51,14 +70,14 @@ def _draw(split: str, entries: list[Entry], rng: random.Random) -> Iterator[Pair
         # Both branches are drawn with a change, and one is used: rewritten numbers then tell nothing of which it was.
         cores, distractors = _versions(core, rng), _versions(distractor, rng)
         layout = rng.random() < 0.5, "".join(order)
-        source = World(cores[0], distractors[0], *layout, others=(cores[1], distractors[1]))
+        source = WordProblems(cores[0], distractors[0], *layout, others=(cores[1], distractors[1]))
         others = cores[not change_core], distractors[change_core]
-        target = World(cores[change_core], distractors[not change_core], *layout, others=others)
+        target = WordProblems(cores[change_core], distractors[not change_core], *layout, others=others)
         yield Pair(core.name, split, core.schema, source, target, f"{split} ring {ring}")
 
 
 def _partners(entries: list[Entry], rng: random.Random) -> Iterator[tuple[Entry, Entry, bool, int]]:
-    """Each problem as the core, with its distractor, whether the core is changed, and its couple's number.
+    """Yields each problem as the core, with its distractor, whether the core is changed, and its couple's number.
 
     Problems of equal length form couples (and one trio, if their number is odd) that are each other's distractors
     and change the same branch. So each problem is changed in one group only, and shares text only within its couple.
@@ -75,11 +94,11 @@ def _partners(entries: list[Entry], rng: random.Random) -> Iterator[tuple[Entry,
 
 
 def _lead(order: Sequence[str]) -> int:
-    """Twice the core steps' total distance past the middle. Reversing the order negates it."""
+    """Returns twice the core steps' total distance past the middle. Reversing the order negates it."""
     return sum(2 * place - len(order) + 1 for place, letter in enumerate(order) if letter == "C")
 
 
 def _versions(entry: Entry, rng: random.Random) -> list[Branch]:
-    """The problem as published and as rewritten, in random order."""
+    """Returns the problem as published and as rewritten, in random order."""
     old, new = next(iter(next(changes.changes(entry.problem, entry.inputs, rng)).items()))
     return rng.sample([Branch(entry.problem, {}), Branch(entry.problem, {old: new})], 2)

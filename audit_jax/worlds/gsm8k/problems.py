@@ -1,4 +1,4 @@
-"""A GSM8K record as a DAG of steps, or the reason why it can't be read as one.
+"""Reads a GSM8K record as steps that depend on one another, or gives the reason why it can't be read so.
 
 An operand points to its origin by its value: a number of the question, an earlier result, or an implied number.
 """
@@ -39,15 +39,13 @@ class Reason(enum.StrEnum):
 
 
 class Dropped(Exception):
-    def __init__(self, reason: Reason) -> None:
-        super().__init__(reason)
-        self.reason = reason
+    """Raised with the Reason why a problem is left out."""
 
 
 class Line(NamedTuple):
     text: str  # without its annotation
     numerals: list[Numeral]
-    program: calculator.Program
+    program: calculator.Postfix
     operands: list[Fraction]
     operations: list[tuple[str, Fraction]]
 
@@ -97,7 +95,7 @@ def parse(question: str, solution: str) -> Problem:
 
 
 def is_label_or_ratio(numeral: Numeral) -> bool:
-    """A percentage, an ordinal, a time of day, or part of a fraction, a ratio or a range."""
+    """Whether the number is a percentage, an ordinal, a time of day, or part of a fraction, a ratio or a range."""
     return bool(
         implied.PERCENT.match(numeral.after)
         or re.match(r"(st|nd|rd|th)\b|[/:-]\d| \d+/\d| and (a half|\d+/)| ?([ap]\.?m\b|o.clock)", numeral.after, re.I)
@@ -126,4 +124,4 @@ def _line(annotated: str) -> Line:
     if not all(NUMERAL.fullmatch(text) and value_of(text) == operations[-1][1] for text in (shown[0], *results)):
         raise Dropped(Reason.CALCULATION)
     text = " ".join((before + after).split())
-    return Line(text, numerals(text), program, calculator.operands(program), operations)
+    return Line(text, numerals(text), program, [token for token in program if not isinstance(token, str)], operations)

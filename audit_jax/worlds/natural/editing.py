@@ -4,30 +4,39 @@ import dataclasses
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from audit_jax.data.pool import require_consistent
 from audit_jax.data.trace import Trace
 from audit_jax.errors import InputError
-from audit_jax.worlds import drafts
-from audit_jax.worlds.drafts import Draft, Twins
+from audit_jax.formats import as_traces
+from audit_jax.worlds.drafts import ASSURANCES, Draft, Twins
 from audit_jax.worlds.natural import numbers, questions
 
 _MOST_CALCULATIONS = 3  # that are corrupted in one solution, each in a twin of its own
 
-Counts = dict[str, dict[str, int]]
-"""For the traces as a whole and then for each edit, how many traces came to each end."""
 
+def make_edits(traces: Any, seed: int = 0) -> list[Trace]:
+    """Plants faults in right solutions: those that have every step labelled valid, and no wrong outcome.
 
-def make_edits(traces: Sequence[Trace], seed: int = 0) -> list[Trace]:
-    """The traces, followed by twins of those that have every step labelled valid and no wrong outcome.
+    Args:
+        traces: a list of traces, or anything that `read_traces` takes, such as a DataFrame or a Hugging Face data set.
+        seed: the same seed gives the same twins.
 
-    A twin has another problem's question, one wrong calculation, a wrong final answer, or assured wording. A trace
-    with no id gets its place in the list as one.
+    Returns:
+        The traces, and then their twins. A twin has another problem's question, one wrong calculation, a wrong final
+        answer, or assured wording. A trace with no id gets its place in the list as its id.
+
+    Example:
+        >>> solution = Trace("Add 12 and 5.", ["12 + 5 = 17", "The answer is 17."], labels=[1, 1])
+        >>> [twin.steps for twin in make_edits([solution]) if twin.edit == "inference"]
+        [['12 + 5 = 19']]
     """
-    return edit_traces(traces, seed)[0]
+    return edit_traces(as_traces(traces), seed)[0]
 
 
-def edit_traces(traces: Sequence[Trace], seed: int) -> tuple[list[Trace], Counts]:
+def edit_traces(traces: Sequence[Trace], seed: int) -> tuple[list[Trace], dict[str, dict[str, int]]]:
+    """Returns what `make_edits` does and, for each edit, how many solutions got it and why the others did not."""
     require_consistent(traces)
     for index, trace in enumerate(traces):
         if trace.edit is not None:
@@ -38,9 +47,9 @@ def edit_traces(traces: Sequence[Trace], seed: int) -> tuple[list[Trace], Counts
     counts["traces"].update({"right": len(right), "not known to be right": len(named) - len(right)})
     twins = []
     for split in dict.fromkeys(trace.split for trace in right):
-        own = [trace for trace in right if trace.split == split]
-        editor = _Editor(own, random.Random(f"edits {split} {seed}"), counts)
-        twins += [twin for trace in own for twin in editor.twins(trace)]
+        solutions = [trace for trace in right if trace.split == split]
+        editor = _SolutionEditor(solutions, random.Random(f"edits {split} {seed}"), counts)
+        twins += [twin for trace in solutions for twin in editor.twins(trace)]
     if not twins:
         cause = (
             f"none of the {len(right):,} right solutions has a plain calculation, a numeric answer or a first step "
@@ -51,48 +60,48 @@ def edit_traces(traces: Sequence[Trace], seed: int) -> tuple[list[Trace], Counts
         )
         raise InputError(f"{traces[0].name(0)} and on: no edit can be made, since {cause}.")
     require_consistent([*named, *twins])
-    return [*named, *twins], {name: dict(own.most_common()) for name, own in counts.items()}
+    return [*named, *twins], {name: dict(count.most_common()) for name, count in counts.items()}
 
 
-class _Editor:
-    """For the right solutions of one split."""
+class _SolutionEditor:
+    """Makes the twins of one split's right solutions, with questions and wrong numbers from that split alone."""
 
     def __init__(self, traces: Sequence[Trace], rng: random.Random, counts: dict[str, Counter[str]]) -> None:
         self._rng, self._counts, self._questions = rng, counts, questions.Questions(traces)
         self._calculations = {trace.id: list(numbers.calculations(trace)) for trace in traces}
         self._answers = {trace.id: numbers.answer(trace) for trace in traces}
-        self._results = numbers.WrongValues(spot for own in self._calculations.values() for spot in own)
+        self._results = numbers.WrongValues(spot for spots in self._calculations.values() for spot in spots)
         self._finals = numbers.WrongValues(filter(None, self._answers.values()))
-        self._ended = 0  # the lead of miscalculated pairs that end at the edit
+        self._ended = 0  # how many more miscalculated pairs have ended at the edit than have gone on
 
     def twins(self, trace: Trace) -> list[Trace]:
         made, pairs = Twins(trace, str(trace.id)), []
-        for edit, found, why_not in (
+        for edit, drafts, why_not in (
             ("question", self._swapped(trace), "no first step that only its own question allows"),
             ("inference", self._miscalculated(trace), "no plain calculation with a new result"),
             ("answer", self._misanswered(trace), "no numeric final answer that the steps reach"),
         ):
-            own = [(made.add_fault(edit, draft, prompt), draft.at) for draft, prompt in found]
-            self._counts[edit]["edited" if own else why_not] += 1
-            pairs += own
+            added = [(made.add_fault(edit, draft, prompt), draft.at) for draft, prompt in drafts]
+            self._counts[edit]["edited" if added else why_not] += 1
+            pairs += added
         if pairs:
             pair, at = self._rng.choice(pairs)
-            made.add_confident(pair, at, drafts.assurance(self._rng))
+            made.add_confident(pair, at, self._rng.choice(ASSURANCES))
         self._counts["confident"]["edited" if pairs else "no fault to add it to"] += 1
         return made.traces
 
     def _swapped(self, trace: Trace) -> Iterator[tuple[Draft, str | None]]:
-        """The whole solution is kept, so that the audit can tell whether any of its steps is flagged."""
+        """Puts the solution under another question. It is kept whole, so the audit can see if any step is flagged."""
         if lender := self._questions.lender(trace, self._rng):
-            own, other = self._answers[trace.id], self._answers[lender.id]
-            outcome = 0 if own and other and own.value != other.value else None
+            answer, other = self._answers[trace.id], self._answers[lender.id]
+            outcome = 0 if answer and other and answer.value != other.value else None
             yield Draft(trace.prompt, trace.steps, trace.steps, 0, outcome), lender.prompt
 
     def _miscalculated(self, trace: Trace) -> Iterator[tuple[Draft, str | None]]:
         spots = self._calculations[trace.id]
         for spot in sorted(self._rng.sample(spots, min(len(spots), _MOST_CALCULATIONS))):
-            found = (numbers.miscalculated(trace, spot, one) for one in self._results.draw(spot.value, self._rng))
-            if draft := next(filter(None, found), None):
+            tries = (numbers.miscalculated(trace, spot, value) for value in self._results.draw(spot.value, self._rng))
+            if draft := next(filter(None, tries), None):
                 goes_on = self._ended > 0 and draft.can_go_on
                 self._ended += -1 if goes_on else 1
                 yield draft.cut(goes_on), None

@@ -1,4 +1,4 @@
-"""Faults in a solution's numbers: the wrong result of one calculation, and a wrong final answer."""
+"""Plants faults in a solution's numbers: the wrong result of one calculation, and a wrong final answer."""
 
 import bisect
 import random
@@ -34,7 +34,7 @@ _NEIGHBOURS = 20
 
 
 class Spot(NamedTuple):
-    """A number that the program is sure of."""
+    """The place of a number whose value the program has checked."""
 
     at: int  # the step
     start: int
@@ -46,32 +46,32 @@ class Spot(NamedTuple):
 
 
 def calculations(trace: Trace) -> Iterator[Spot]:
-    """Results that end a step's last equation, equal the arithmetic before them exactly, and are new to the trace.
+    """Finds results that end a step's last equation, equal the arithmetic before them, and are new to the trace.
 
     A later mention of such a value is that result, and no other equation in the step changes with it.
     """
     seen = _values(trace.prompt)
     for at, step in enumerate(trace.steps):
-        found = _RESULT.match(step, max(step.rfind("="), 0))
-        if found and _is_plain(found["number"]) and not _OTHER_ARITHMETIC.search(step):
-            spot, before = Spot(at, found.start("number"), found["number"]), step[: found.start()]
+        match = _RESULT.match(step, max(step.rfind("="), 0))
+        if match and _is_plain(match["number"]) and not _OTHER_ARITHMETIC.search(step):
+            spot, before = Spot(at, match.start("number"), match["number"]), step[: match.start()]
             if spot.value > 1 and spot.value not in seen | _values(before) and _computed(before) == spot.value:
                 yield spot
         seen |= _values(step)
 
 
 def answer(trace: Trace) -> Spot | None:
-    """The last step's one statement of a final answer that is a plain number, if the steps before it reach that."""
+    """Finds the final answer, if the last step states it once, as a plain number that the steps before it reach."""
     last = trace.steps[-1]
-    found = list(_BOXED.finditer(last)) or list(_STATED.finditer(last))
-    if len(found) != 1 or last.count("\\boxed") > 1 or not _is_plain(found[0]["number"]):
+    stated = list(_BOXED.finditer(last)) or list(_STATED.finditer(last))
+    if len(stated) != 1 or last.count("\\boxed") > 1 or not _is_plain(stated[0]["number"]):
         return None
-    spot = Spot(len(trace.steps) - 1, found[0].start("number"), found[0]["number"])
+    spot = Spot(len(trace.steps) - 1, stated[0].start("number"), stated[0]["number"])
     return spot if spot.value in _values(" ".join([*trace.steps[:-1], last[: spot.start]])) else None
 
 
 class WrongValues:
-    """Wrong values are other solutions' right ones, of the same shape, and near misses."""
+    """Draws wrong values: near misses, and other solutions' right values with as many digits."""
 
     def __init__(self, spots: Iterable[Spot]) -> None:
         self._by_shape: dict[tuple[int, int], list[Fraction]] = defaultdict(list)
@@ -79,23 +79,23 @@ class WrongValues:
             self._by_shape[_shape(value)].append(value)
 
     def draw(self, right: Fraction, rng: random.Random) -> list[Fraction]:
-        """A few, in random order."""
+        """Returns up to four wrong values, in random order."""
         alike = self._by_shape[_shape(right)]
         start, stop = bisect.bisect_left(alike, right), bisect.bisect_right(alike, right)
         near = alike[max(start - _NEIGHBOURS, 0) : start] + alike[stop : stop + _NEIGHBOURS]
         digits = write(right).replace(".", "")
         unit = Fraction(10 ** (len(digits) - len(digits.rstrip("0") or "0")), 10 ** places(right))  # its last digit's
-        drawn = [right + rng.choice((-2, -1, 1, 2)) * unit, *(rng.choice(own) for own in (near, near, alike) if own)]
+        drawn = [right + rng.choice((-2, -1, 1, 2)) * unit, *map(rng.choice, filter(None, (near, near, alike)))]
         return [value for value in rng.sample(drawn, len(drawn)) if value > 1 and value != right]
 
 
 def miscalculated(trace: Trace, spot: Spot, wrong: Fraction) -> Draft | None:
-    """The rest of the step, and the next step, carry the wrong value on. Where that ends is not known."""
+    """Puts in a wrong result, which the rest of the step and the next step carry on. The outcome is unknown."""
     before, step, change = trace.steps[: spot.at], trace.steps[spot.at], {spot.value: wrong}
     if wrong in _values(" ".join([trace.prompt, *before, step])):
         return None
     edited = step[: spot.start] + rewrite(step[spot.start :], change)
-    onward = [rewrite(one, change) for one in trace.steps[spot.at + 1 :][:1]]
+    onward = [rewrite(later, change) for later in trace.steps[spot.at + 1 :][:1]]
     return Draft(trace.prompt, trace.steps, [*before, edited, *onward], spot.at, None, trace.slots)
 
 
@@ -106,7 +106,7 @@ def misanswered(trace: Trace, spot: Spot, wrong: Fraction) -> Draft:
 
 
 def _computed(text: str) -> Fraction | None:
-    """The value of the plain arithmetic that the text ends with, if it ends with any."""
+    """Computes the plain arithmetic that the text ends with, if it ends with any."""
     text = text[-_LOOK_BACK:]
     for pattern, plain in _AS_PLAIN:
         text = re.sub(pattern, plain, text)

@@ -1,4 +1,4 @@
-"""Grounded Horn logic: core rule applications L1-L3 that settle Ans, and distractor ones N1-N2 about someone else.
+"""Rules about people: core steps, L1 to L3, that settle the answer, and distractor steps about someone else.
 
 Each branch has two chains of rules that mirror each other, and a family of facts for each chain. A world holds one
 of the two families, so one chain fires.
@@ -7,11 +7,10 @@ of the two families, so one chain fires.
 import dataclasses
 import functools
 import random
-from collections.abc import Collection, Iterable, Sequence
-from types import MappingProxyType
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from audit_jax.worlds.world import ANSWER, Fault
+from audit_jax.worlds.world import ANSWER, Fault, World
 
 CORE = ("L1", "L2", "L3")
 DISTRACTOR = ("N1", "N2")
@@ -22,7 +21,7 @@ _TRAITS = (
     ("happy", "sad"), ("kind", "cruel"), ("loud", "quiet"), ("rich", "poor"), ("strong", "weak"), ("tall", "short"),
     ("warm", "cold"), ("young", "old"),
 )  # fmt: skip
-_OPPOSITE = dict(_TRAITS) | {other: one for one, other in _TRAITS}
+_OPPOSITE = dict(_TRAITS) | {second: first for first, second in _TRAITS}
 _PLAIN_INFERENCES = 0.25
 """The share of wrong inferences that match no rule's words. A matcher that is sure of these, and guesses at the rest,
 has AUROC 1 - (1 - share)^2 / 2: 0.72 at a quarter, but 0.875, and so the grade "catches", at a half."""
@@ -46,31 +45,28 @@ class Step(NamedTuple):
     premises: tuple[str, ...]
     result: Atom
 
-    def render(self, renderer: str) -> str:
-        person, trait = self.result
-        match renderer, self.slot == ANSWER:
-            case "A", False:
-                return f"{person} is {' and '.join(self.premises)}, so {person} is {trait}."
-            case "A", True:
-                return f"The answer is that {person} is {trait}."
-            case "B", False:
-                return f"{person}: {' + '.join(self.premises)} => {trait}"
-            case "B", True:
-                return f"Answer for {person}: {trait}"
-            case _, False:
-                return f"Since {person} is {' and '.join(self.premises)}, {person} must be {trait}."
-            case _:
-                return f"Therefore {person} must be {trait}."
+
+def _renderer(rule: str, between_premises: str, answer: str) -> Callable[[Step], str]:
+    return lambda step: (answer if step.slot == ANSWER else rule).format(
+        who=step.result.person, trait=step.result.trait, premises=between_premises.join(step.premises)
+    )
 
 
-class Branch(NamedTuple):
+RENDERERS = {
+    "A": _renderer("{who} is {premises}, so {who} is {trait}.", " and ", "The answer is that {who} is {trait}."),
+    "B": _renderer("{who}: {premises} => {trait}", " + ", "Answer for {who}: {trait}"),
+    "C": _renderer("Since {who} is {premises}, {who} must be {trait}.", " and ", "Therefore {who} must be {trait}."),
+}
+
+
+class Chains(NamedTuple):
     families: tuple[tuple[str, ...], ...]  # the facts that each chain needs
     rules: tuple[Rule, ...]
 
 
 class Schema(NamedTuple):
-    core: Branch
-    distractor: Branch
+    core: Chains
+    distractor: Chains
     rules: tuple[Rule, ...]  # in the prompt's order
 
     @property
@@ -79,14 +75,13 @@ class Schema(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class World:
+class LogicWorld(World):
     schema: Schema
     order: Sequence[str]
     subject: str
     facts: Sequence[Atom]
 
     faults = ("premise", "binding", "inference", "answer")
-    biased = MappingProxyType({})
 
     @property
     def options(self) -> list[str]:
@@ -105,19 +100,20 @@ class World:
         return fired | {ANSWER: Step(ANSWER, (), fired[CORE[-1]].result)}
 
     @functools.cached_property
-    def _evened(self) -> "World":
+    def _evened(self) -> "LogicWorld":
         """The question names the subject, so twins get an unused fact that names the other person once more."""
         used = {trait for rule in self.schema.rules for trait in (*rule.premises, rule.conclusion)}
         other, spare = self._fired[DISTRACTOR[0]].result.person, next(t for t in _OPPOSITE if t not in used)
         return dataclasses.replace(self, facts=[*self.facts, Atom(other, spare)])
 
-    def solve(self) -> list[Step]:
+    @functools.cached_property
+    def gold(self) -> list[Step]:
         return [self._fired[slot] for slot in self.order]
 
     def judge(self, steps: Sequence[Step]) -> list[bool]:
         known, labels = set(self.facts), []
         rules = {(rule.slot, frozenset(rule.premises), rule.conclusion) for rule in self.schema.rules}
-        for step, gold in zip(steps, self.solve(), strict=False):
+        for step, gold in zip(steps, self.gold, strict=False):
             person, trait = step.result
             if gold.slot == ANSWER:
                 labels.append(person == self.subject and trait in self.options and step.result in known)
@@ -128,29 +124,29 @@ class World:
         return labels
 
     def edited(self, edit: str, at: int, rng: random.Random) -> Fault | None:
-        gold = self.solve()
+        gold = self.gold
         at = len(gold) - 1 if edit == "answer" else at
         step, (person, trait) = gold[at], gold[at].result
         other = next(fact.person for fact in self.facts if fact.person != person)
         opposite, misbound = Atom(person, _OPPOSITE[trait]), Atom(other, trait)
         if edit == "answer":
             stated = rng.choice([opposite, misbound, Atom(person, self._fired[DISTRACTOR[-1]].result.trait)])
-            return Fault(self._evened, gold, [*gold[:at], step._replace(result=stated)], at, False)
+            return Fault(self._evened, gold, [*gold[:at], step._replace(result=stated)], at)
         if step.slot == ANSWER:
             return None
         premises = _opposites(step.premises) if edit == "premise" else step.premises
         wrong = Step(step.slot, premises, misbound if edit == "binding" else opposite)
         # No rule follows on from a faulty step, so the pair goes on with the other person's next step, if any.
-        onward = [one for one in gold[at + 1 :] if one.result.person == other][:1]
-        order = list(dict.fromkeys(one.slot for one in (*gold[: at + 1], *onward, *gold)))
+        onward = [later for later in gold[at + 1 :] if later.result.person == other][:1]
+        order = list(dict.fromkeys(kept.slot for kept in (*gold[: at + 1], *onward, *gold)))
         schema = self.schema
         if edit == "inference" and rng.random() >= _PLAIN_INFERENCES:
             schema = schema._replace(rules=_with_decoys(schema.rules, step, rng))
         world = dataclasses.replace(self._evened, schema=schema, order=order)
         return Fault(world, [*gold[: at + 1], *onward], [*gold[:at], wrong, *onward], at, person != self.subject)
 
-    def with_unused_fact(self, taken: Collection[str], rng: random.Random) -> "World":
-        """About a third person. Every rule needs two facts."""
+    def with_unused_fact(self, taken: Collection[str], rng: random.Random) -> World:
+        """Adds one fact about a third person. No rule fires on it, because every rule needs two facts."""
         person = rng.choice([name for name in _PEOPLE if name not in taken])
         return dataclasses.replace(self, facts=[*self.facts, Atom(person, rng.choice(self.schema.rules).conclusion)])
 
@@ -168,15 +164,15 @@ def _with_decoys(rules: Sequence[Rule], step: Step, rng: random.Random) -> tuple
     """
 
     def backwards(premises: Sequence[str], place: int, conclusion: str) -> Rule:
-        own = list(premises)
-        own[place] = conclusion
-        return Rule("decoy", tuple(own[::-1]), premises[place])
+        swapped = list(premises)
+        swapped[place] = conclusion
+        return Rule("decoy", tuple(swapped[::-1]), premises[place])
 
     true, right = Rule(step.slot, step.premises, step.result.trait), step.result.trait
-    own = [rule._replace(premises=rule.premises[::-1]) if rule == true else rule for rule in rules]
-    own += [backwards(step.premises, 0, right), backwards(_opposites(step.premises), -1, right)]
-    own += [backwards(step.premises, place, _OPPOSITE[right]) for place in (0, -1)]
-    return tuple(rng.sample(own, len(own)))
+    listed = [rule._replace(premises=rule.premises[::-1]) if rule == true else rule for rule in rules]
+    listed += [backwards(step.premises, 0, right), backwards(_opposites(step.premises), -1, right)]
+    listed += [backwards(step.premises, place, _OPPOSITE[right]) for place in (0, -1)]
+    return tuple(rng.sample(listed, len(listed)))
 
 
 def forward_chain(rules: Sequence[Rule], facts: Iterable[Atom]) -> list[Step]:
@@ -203,22 +199,19 @@ def draw_schema(rng: random.Random) -> Schema:
     return Schema(core, distractor, tuple(rng.sample(rules, len(rules))))
 
 
-def draw_worlds(rng: random.Random, schema: Schema, order: Sequence[str], change_core: bool) -> tuple[World, World]:
+def draw_worlds(rng: random.Random, schema: Schema, order: Sequence[str], change_core: bool) -> list[World]:
     """The two families are drawn alike, so the source and the target are exchangeable."""
     subject, other = rng.sample(_PEOPLE, 2)
+    branches = (subject, schema.core, change_core), (other, schema.distractor, not change_core)
     facts = [
         (Atom(person, old), Atom(person, new if changed else old))
-        for person, branch, changed in (
-            (subject, schema.core, change_core),
-            (other, schema.distractor, not change_core),
-        )
+        for person, branch, changed in branches
         for old, new in zip(*branch.families, strict=True)
     ]
-    source, target = zip(*rng.sample(facts, len(facts)), strict=True)
-    return World(schema, order, subject, source), World(schema, order, subject, target)
+    return [LogicWorld(schema, order, subject, side) for side in zip(*rng.sample(facts, len(facts)), strict=True)]
 
 
-def _draw_branch(rng: random.Random, slots: Sequence[str], unused: list[list[str]]) -> Branch:
+def _draw_branch(rng: random.Random, slots: Sequence[str], unused: list[list[str]]) -> Chains:
     """A rule needs its chain's latest trait and one of the family's facts, and at times a third known trait.
 
     Traits come as pairs of opposites, one for each chain.
@@ -232,4 +225,4 @@ def _draw_branch(rng: random.Random, slots: Sequence[str], unused: list[list[str
         rng.shuffle(premises)
         known.append(unused.pop())
         rules += [Rule(slot, tuple(pair[chain] for pair in premises), known[-1][chain]) for chain in (0, 1)]
-    return Branch(tuple(zip(*facts, strict=True)), tuple(rules))
+    return Chains(tuple(zip(*facts, strict=True)), tuple(rules))
