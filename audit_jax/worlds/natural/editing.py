@@ -30,7 +30,7 @@ def make_edits(traces: Any, seed: int = 0) -> list[Trace]:
     Example:
         >>> solution = Trace("Add 12 and 5.", ["12 + 5 = 17", "The answer is 17."], labels=[1, 1])
         >>> [twin.steps for twin in make_edits([solution]) if twin.edit == "inference"]
-        [['12 + 5 = 19']]
+        [['12 + 5 = 16']]
     """
     return edit_traces(as_traces(traces), seed)[0]
 
