@@ -19,8 +19,8 @@ from audit_jax import InputError, Trace, audit, fit, load_verifier, read_traces,
 from audit_jax.data import splits
 from audit_jax.data.pool import folds_of, units_of
 from audit_jax.data.results import Results
-from audit_jax.experiments import extraction
 from audit_jax.formats import write_scores, write_traces
+from audit_jax.states import provenance
 
 PROBLEMS, STEPS, WIDTH = 60, 3, 48
 
@@ -273,8 +273,8 @@ def test_the_provenance_check_fails_if_a_stored_file_is_not_what_was_measured(
         path.write_text(path.read_text().replace(old, new, 1))
         return check(seed, *rest)
 
-    check = extraction.provenance
-    monkeypatch.setattr(extraction, "provenance", spoiling)
+    check = provenance.check
+    monkeypatch.setattr(provenance, "check", spoiling)
     write_traces(tmp_path / "in.jsonl", problems(30))
     with pytest.raises(InputError, match="Integrity check provenance failed"):
         experiment("traces", tmp_path / "run", model__name=tiny, data__path=tmp_path / "in.jsonl", resamples=100)

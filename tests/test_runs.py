@@ -10,12 +10,12 @@ import pytest
 
 from audit_jax import InputError, audit, fit, load_model, load_verifier, read_traces, step_states
 from audit_jax.data.results import Results
-from audit_jax.experiments import outputs, probing
+from audit_jax.experiments import probing
 from audit_jax.metrics.controls import CONTROLS
 from audit_jax.runtime.stopping import Stopped
 from audit_jax.scorers.fit import METHODS
 from audit_jax.states import extract
-from audit_jax.storage import checksums
+from audit_jax.storage import checksums, recipes
 from audit_jax.storage.run_folder import RunFolder
 from audit_jax.worlds import integrity
 from tests import checkpoints
@@ -229,7 +229,7 @@ def test_score_writes_step_scores_and_the_first_flagged_step(finished, experimen
 def test_a_finished_seed_is_fitted_again_only_by_other_code(copy, experiment, small, monkeypatch):
     monkeypatch.setattr(probing.fit, "fit_all", None)
     experiment("quickstart", copy, **small)
-    monkeypatch.setattr(outputs, "_source", lambda: ["changed"])
+    monkeypatch.setattr(recipes, "_source", lambda: ["changed"])
     with pytest.raises(TypeError, match="not callable"):
         experiment("quickstart", copy, **small)
 
@@ -238,12 +238,12 @@ def test_a_finished_seed_is_fitted_again_only_by_other_code(copy, experiment, sm
     "name",
     ["results.json", "scores.jsonl", "examples.json", "checksums.json", "scorers/arrays.json", "scorers/*/_META*"],
 )
-def test_damage_to_any_of_a_seeds_files_breaks_its_seal(copy, name):
+def test_damage_to_any_of_a_seeds_files_makes_it_unfinished(copy, name):
     seed = copy / "seed0"
-    assert checksums.holds(seed, outputs.recipe(seed))
+    assert checksums.holds(seed, recipes.of_seed(seed))
     (path,) = seed.glob(name)
     path.write_bytes(path.read_bytes()[:-9])
-    assert not checksums.holds(seed, outputs.recipe(seed))
+    assert not checksums.holds(seed, recipes.of_seed(seed))
 
 
 def test_damaged_results_are_never_published_and_a_rerun_mends_them(finished, copy, experiment, small):

@@ -30,7 +30,7 @@ class GeneratedData(TwinsData, frozen=True):
 
     domain: str = field("", "the name of a generated world")
     pairs: _Pairs = field((), _PAIRS)
-    renderers: tuple[str, str, str] = field((), "the renderers for train, val and test, such as ('AB', 'AB', 'ABC')")
+    renderers: tuple[str, ...] = field((), "the renderers for train, val and test, such as ('AB', 'AB', 'ABC')")
 
 
 class Gsm8kData(TwinsData, frozen=True):

@@ -19,11 +19,7 @@ def validated(given: object) -> ExperimentConfig:
     """Turns a ConfigDict into typed settings, and checks the names in it that only the higher packages know."""
     match settings := config.validate(given):
         case ValidityConfig(data=data):
-            config.require_one_of("data.domain", data.domain, synthetic.DOMAINS)
-            letters = synthetic.RENDERERS
-            if not all(0 < len(chosen) == len(set(chosen) & set(letters)) for chosen in data.renderers):
-                wanted = f"the renderers for train, val and test, each some of the letters {''.join(letters)}"
-                raise config.refusal("data.renderers", data.renderers, wanted)
+            synthetic.generate(data.domain, (0, 0, 0), data.renderers, seed=0)  # no pairs, so it only checks the names
         case CouplingConfig(variants=variants) if variants != ("all",) and not VARIANTS.keys() >= set(variants):
             raise config.refusal("variants", variants, f"all, or some of {', '.join(VARIANTS)}")
     return settings

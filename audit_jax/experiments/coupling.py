@@ -25,7 +25,7 @@ from audit_jax.model.checkpoint import Checkpoint
 from audit_jax.model.tokenizer import Tokenizer
 from audit_jax.settings import code, custom, fever, go, lean, synthetic
 from audit_jax.settings import interface as settings
-from audit_jax.storage import files, identities, run_folder
+from audit_jax.storage import files, identities, recipes, run_folder
 from audit_jax.storage.run_folder import RunFolder
 
 Make = Callable[[int], settings.Setting]
@@ -78,7 +78,7 @@ def run(config: Any, folder: RunFolder, until: str | None) -> Results | None:
             vocabulary = {"layout": dataclasses.asdict(corpus.layout), "words": words}
             files.write_json(own_folder / "models" / "vocabulary.json", vocabulary)
             studies = list(map(study_at, dict.fromkeys([*rates, *stored_rates(own_folder / "models")])))
-            recipe = outputs.recipe(own_folder, without=run_folder.TRAINING_OUTLIVES)
+            recipe = recipes.of_seed(own_folder, without=run_folder.TRAINING_OUTLIVES)
             for study in studies:
                 for name in dict.fromkeys([*(names if study.mismatch in rates else ()), *study.stored()]):
                     study.measure(name, recipe)
@@ -166,4 +166,4 @@ def _finish_seed(folder: Path, studies: list[Study], version: str) -> None:
     }
     for name, items in kept.items():
         files.write_json(folder / f"{name}.json", {name: items})
-    outputs.seal_results(folder, results)
+    recipes.mark_finished(folder, results)

@@ -1,9 +1,6 @@
 """What an experiment leaves in its run folder."""
 
 import contextlib
-import functools
-import hashlib
-import importlib.metadata
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,24 +10,23 @@ import numpy as np
 
 import audit_jax
 from audit_jax import formats
-from audit_jax.config.audit_fields import AuditConfig, Gsm8kConfig, WorldConfig
+from audit_jax.config.audit_fields import AuditConfig, Gsm8kConfig
 from audit_jax.config.section import ExperimentConfig
 from audit_jax.coupling import verdict
 from audit_jax.data.counts import description
 from audit_jax.data.pool import Pool
 from audit_jax.data.results import Results
-from audit_jax.data.trace import Trace, digest, read_stored
+from audit_jax.data.trace import Trace, digest
 from audit_jax.errors import InputError
 from audit_jax.metrics.auditor import Auditor
 from audit_jax.metrics.seeds import across_seeds
 from audit_jax.report import examples, page
-from audit_jax.storage import checksums, files, identities, ledgers
+from audit_jax.storage import files, identities, ledgers, recipes
 from audit_jax.storage.identities import Identity
-from audit_jax.storage.run_folder import Dependence, RunFolder, number_of
-from audit_jax.worlds import custom, gsm8k
+from audit_jax.storage.run_folder import Dependence, RunFolder
+from audit_jax.worlds.outdated import outdated_seeds
 
 _TRACES = "traces.jsonl"
-_PACKAGES = ("jax", "flax", "optax", "transformers", "tokenizers", "numpy")
 
 
 def identity(config: ExperimentConfig, **inputs: Any) -> dict[str, str]:
@@ -39,30 +35,6 @@ def identity(config: ExperimentConfig, **inputs: Any) -> dict[str, str]:
         inputs["source"] = [files.checksum(Path(config.data.path, name)) for name in ("train.jsonl", "test.jsonl")]
     parts = {"version": audit_jax.__version__, **inputs}
     return identities.of_settings(config.to_dict()) | {name: files.key_of(value) for name, value in parts.items()}
-
-
-def recipe(seed: Path, without: Collection[str] = ()) -> str:
-    """A key for all that a claimed seed's numbers come from. Work is skipped only if it was done under this key.
-
-    `without` names the parts of the seed's identity that the work does not depend on.
-    """
-    parts = {part: key for part, key in identities.stored(seed.parent, seed).items() if part not in without}
-    return files.key_of([parts, code_key()])
-
-
-def code_key() -> str:
-    return files.key_of([_packages(), _source()])
-
-
-@functools.cache
-def _source() -> list[str]:
-    """An install from git may change the code and keep the version."""
-    modules = sorted(Path(audit_jax.__file__).parent.rglob("*.py"))
-    return [hashlib.sha256(module.read_bytes()).hexdigest() for module in modules]
-
-
-def _packages() -> dict[str, str]:
-    return {"audit_jax": audit_jax.__version__} | {name: importlib.metadata.version(name) for name in _PACKAGES}
 
 
 def auditor_of(config: AuditConfig, pool: Pool, seed: int) -> Auditor:
@@ -99,34 +71,11 @@ def begin_seed(
     config: ExperimentConfig, folder: RunFolder, run: Identity, seed: int, traces: Sequence[Trace], version: str
 ) -> None:
     is_due = require_exportable(folder, seed, traces)
-    claim_seed(config, folder, run, seed, version, _outdated(config, folder, run) if seed == config.seeds[0] else ())
+    outdated = outdated_seeds(config, folder, run) if seed == config.seeds[0] else ()
+    claim_seed(config, folder, run, seed, version, outdated)
     if is_due:
         with files.replacing(folder.seed(seed) / _TRACES) as path:
             formats.write_traces(path, traces)
-
-
-def _outdated(config: ExperimentConfig, folder: RunFolder, run: Identity) -> list[Path]:
-    """The seeds whose keys do not show that their inputs have changed, found by making their problems again.
-
-    audit_jax 0.1.0 kept no key of GSM8K's files, and a user's world may read any file.
-    """
-    if not isinstance(config, Gsm8kConfig | WorldConfig):
-        return []
-    found, data = [], config.data
-    for place in folder.seeds():
-        known, seed = folder.identity(place), number_of(place)
-        if folder.changes(place, run) or "source" in known or not files.exists(place / _TRACES):
-            continue
-        if isinstance(config, Gsm8kConfig):
-            made = gsm8k.generate(data.path, data.pairs or None, seed).traces
-            stored = (trace for trace in read_stored(place / _TRACES) if not trace.edit)
-            is_same = [(t.prompt, t.steps) for t in stored] == [(t.prompt, t.steps) for t in made]
-        else:
-            arguments = Path(data.path), data.pairs, seed, data.edits
-            is_same = seed in config.seeds or custom.generate(*arguments).version == known["data"]
-        if not is_same:
-            found.append(place)
-    return found
 
 
 def finish_seed(
@@ -137,15 +86,7 @@ def finish_seed(
     checks = [*facts.get("integrity", ()), *seeds[seed]["integrity"]]
     seeds[seed] = {**description(pool), **seeds[seed], **facts, "integrity": checks}
     files.write_json(folder / "examples.json", examples.choose(auditor, scores, results.scorers))
-    seal_results(folder, results)
-
-
-def seal_results(folder: Path, results: Results) -> None:
-    """Writes a seed's results, which mark it as finished, and then the checksums of its files."""
-    for name in ("results.json", checksums.NAME):
-        files.remove(folder / name)
-    results.write(folder / "results.json")
-    checksums.write(folder, recipe(folder))
+    recipes.mark_finished(folder, results)
 
 
 def publish(config: ExperimentConfig, folder: RunFolder, run: Identity, **facts: Any) -> Results:
@@ -155,7 +96,7 @@ def publish(config: ExperimentConfig, folder: RunFolder, run: Identity, **facts:
         settings = config.to_dict() | {"seeds": results.seeds}
         results.provenance |= {
             "config": settings,
-            "packages": _packages(),
+            "packages": {"audit_jax": audit_jax.__version__} | recipes.dependency_versions(),
             "device": jax.local_devices()[0].device_kind,
             **facts,
         }

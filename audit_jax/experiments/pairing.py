@@ -1,6 +1,5 @@
-"""Paired differences between the scorers of audits that ran on the same traces."""
+"""Reads the stored scores of audits that ran on the same traces, and has their scorers compared."""
 
-import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,9 +8,9 @@ from audit_jax.data.pool import Pool
 from audit_jax.data.results import Row
 from audit_jax.data.trace import digest
 from audit_jax.errors import InputError
+from audit_jax.metrics import between_runs
 from audit_jax.metrics.auditor import Auditor
 from audit_jax.metrics.seeds import means
-from audit_jax.metrics.user_scores import flatten
 from audit_jax.report.audit.finished_audit import Audit
 from audit_jax.storage import checksums
 
@@ -25,9 +24,9 @@ def differences(folders: Sequence[Path], runs: Sequence[Audit]) -> list[Row]:
         if all(versions) and all(path.exists() for path in stored):
             alike.setdefault(versions, []).append((folder, run))
     rows = []
-    for versions, own in alike.items():
-        if own[1:]:
-            each = [row for index, version in enumerate(versions) for row in _of_seed(own, index, version)]
+    for versions, group in alike.items():
+        if group[1:]:
+            each = [row for index, version in enumerate(versions) for row in _of_seed(group, index, version)]
             rows += means(each, len(versions)) if versions[1:] else each
     return rows
 
@@ -38,12 +37,10 @@ def _of_seed(runs: Sequence[tuple[Path, Audit]], index: int, version: str) -> li
     if digest(traces) != version:
         raise InputError(f"{places[0] / 'traces.jsonl'} has changed since its run. Run its experiment again.")
     auditor = Auditor(Pool.of(traces), first.semantics, first.config["resamples"], first.seeds[index])
-    measured, names = {}, []
+    compared = []
     for place, (_, run) in zip(places, runs, strict=True):
         checksums.require_unbroken(place, "scores.jsonl")
         scores = formats.read_scores(place / "scores.jsonl", traces)
-        own = flatten(auditor.pool, {f"{run.name}: {name}": scores[name] for name in run.scorers if name in scores})
-        measured |= {name: auditor.measure(values, run.config.get("threshold")) for name, values in own.items()}
-        names.append(list(own))
-    pairs = (pair for one, other in itertools.combinations(names, 2) for pair in itertools.product(one, other))
-    return auditor.differences(measured, pairs)
+        named = {f"{run.name}: {name}": scores[name] for name in run.scorers if name in scores}
+        compared.append((named, run.config.get("threshold")))
+    return between_runs.paired(auditor, compared)

@@ -18,16 +18,18 @@ from audit_jax.data.pool import Pool
 from audit_jax.data.results import Results
 from audit_jax.data.trace import Trace
 from audit_jax.errors import InputError
-from audit_jax.experiments import extraction, migration, outputs
+from audit_jax.experiments import outputs
 from audit_jax.metrics.auditor import Auditor
 from audit_jax.metrics.localization import Localization, flagging_threshold
 from audit_jax.model.loading import Model
+from audit_jax.report import model_texts
 from audit_jax.runtime import hosts
 from audit_jax.scorers import fit, saving
 from audit_jax.scorers.linear import Scorer, probabilities
+from audit_jax.states import configured, provenance, released
 from audit_jax.states.features import LOG_PROB, Feature
 from audit_jax.states.store import StoredStates, manifests_of, stored_states
-from audit_jax.storage import checksums, files
+from audit_jax.storage import checksums, files, origins, recipes
 from audit_jax.storage.run_folder import RunFolder
 from audit_jax.verifiers import probe
 from audit_jax.worlds import integrity
@@ -86,13 +88,13 @@ def run(config: Any, folder: RunFolder, until: str | None, data: Mapping[int, Da
     for seed, own in data.items():
         outputs.require_exportable(folder, seed, own.pool.traces)
     skipped = {seed: _unfittable(own) for seed, own in data.items()}
-    model = extraction.model_of(config)
-    features = extraction.stored_features(config, model)
+    model = configured.model_of(config)
+    features = configured.stored_features(config, model)
     main, ordinary = features[0], (own.pool.ordinary.traces for own in data.values())
-    model = migration.resumed_model(folder, model, ordinary, main, config.features.chunk_steps)
+    model = released.resumed_model(folder, model, ordinary, main, config.features.chunk_steps)
     if not any(folder.path.glob("seed*/states/*")):
         model.require_room()  # before the weights are downloaded
-    extraction.tokens_of(model, next(iter(data.values())).pool.traces[:_TRIED], [np.ones(_TRIED, bool)])  # likewise
+    configured.tokens_of(model, next(iter(data.values())).pool.traces[:_TRIED], [np.ones(_TRIED, bool)])  # likewise
     described = model.describe()
     identity = outputs.identity(config, model=described, **inputs)
     team = hosts.team
@@ -108,7 +110,7 @@ def run(config: Any, folder: RunFolder, until: str | None, data: Mapping[int, Da
             if until == "states":
                 print(f"Stored the states in {' and '.join(str(part[main].folder) for part in states)}")
                 continue
-            if checksums.holds(place, outputs.recipe(place)):
+            if checksums.holds(place, recipes.of_seed(place)):
                 print(f"Seed {seed} is finished already.", file=sys.stderr)
             else:
                 _audit(config, place, model, own, skipped[seed], states)
@@ -122,13 +124,13 @@ def _states(
     config: Any, folder: RunFolder, model: Model, data: Data, features: Sequence[Feature]
 ) -> list[dict[Feature, StoredStates]]:
     """For each of the data's parts. All are tokenized first, so that a trace past the context is refused at once."""
-    parts = extraction.tokens_of(model, data.pool.traces, data.parts)
+    parts = configured.tokens_of(model, data.pool.traces, data.parts)
     sizes, place = (config.features.row_tokens, config.features.chunk_steps), folder.seed(data.seed)
     if hosts.team.index == 0:
-        migration.record_layout(place, manifests_of(model, parts[0], features, sizes[1]), model.layout)
+        origins.record_layout(place, manifests_of(model, parts[0], features, sizes[1]), model.layout)
     return [
         stored_states(model, tokens, features, place / name, [path / name for path in folder.seeds()], *sizes)
-        for tokens, name in zip(parts, extraction.STATE_FOLDERS, strict=False)
+        for tokens, name in zip(parts, configured.STATE_FOLDERS, strict=False)
     ]
 
 
@@ -156,10 +158,10 @@ def _audit(
     skipped: Mapping[str, str],
     states: Sequence[Mapping[Feature, StoredStates]],
 ) -> None:
-    auditor, (main, sweep) = data.auditor, extraction.features_of(config, model)
+    auditor, (main, sweep) = data.auditor, configured.features_of(config, model)
     pool, methods = auditor.pool, [method for method in (*fit.METHODS, fit.SHUFFLED) if method not in skipped]
     settings = config.scorers.l2, config.scorers.flip_weight, auditor.seed
-    training = [outputs.code_key(), data.version, auditor.semantics, len(data.rounds), *settings]
+    training = [recipes.code_key(), data.version, auditor.semantics, len(data.rounds), *settings]
 
     def fit_once(feature: Feature, round: int) -> dict[str, Scorer]:
         """Each fit is kept under a key for all that it depends on, so that no other change repeats it."""
@@ -199,13 +201,13 @@ def _audit(
     if LOG_PROB in states[0]:
         (scores["log_prob"],) = joined(LOG_PROB, lambda logs: np.exp(logs[:].T.astype(np.float64)))
     written = _write_scores(place, pool, np.any(data.parts, axis=0), scores, [] if data.rotations else seen)
-    integrity.require([check := extraction.provenance(place, data.version, model, data.parts, states, written)])
+    integrity.require([check := provenance.check(place, data.version, model, data.parts, states, written)])
     layers = {name: fitted(feature)[1] for name, feature in sweep.items()}
     results = auditor.run(scores, layers, skipped, controls=(fit.SHUFFLED, "log_prob"))
     l2 = {method: [scorers[method].l2 for scorers in rounds] for method in methods}
     facts = {"data_version": data.version, "states_key": states[0][main].folder.name, "l2": l2, **data.facts}
     facts["integrity"] = [*facts.get("integrity", ()), check._asdict()]
-    facts["texts"] = extraction.samples(model, pool.ordinary.traces)
+    facts["texts"] = model_texts.samples(model, pool.ordinary.traces)
     outputs.finish_seed(place, auditor, scores, results, facts)
 
 

@@ -8,7 +8,8 @@ from audit_jax.data import splits
 from audit_jax.data.pool import Pool
 from audit_jax.data.results import Results
 from audit_jax.data.trace import Trace, digest
-from audit_jax.experiments import migration, probing
+from audit_jax.experiments import probing
+from audit_jax.storage import origins
 from audit_jax.storage.run_folder import RunFolder
 
 
@@ -27,7 +28,7 @@ def _split(
     config: TracesConfig, folder: RunFolder, traces: list[Trace], seed: int, facts: dict[str, Any]
 ) -> probing.Data:
     folds = config.data.folds
-    traces = migration.resumed_traces(config, folder, seed, traces if folds else splits.completed(traces, seed))
+    traces = origins.resumed_traces(config.to_dict(), folder, seed, traces if folds else splits.completed(traces, seed))
     rotations = splits.rotations(traces, folds, seed) if folds else ()
     facts = facts | {"folds": folds} if folds else facts
     return probing.Data(config, seed, Pool.of(traces), digest(traces), facts, rotations=rotations)

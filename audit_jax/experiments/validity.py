@@ -3,13 +3,16 @@
 from audit_jax.config.audit_fields import Gsm8kConfig, Gsm8kData, ValidityConfig
 from audit_jax.data.pool import Pool
 from audit_jax.data.results import Results
-from audit_jax.experiments import migration, probing
+from audit_jax.experiments import probing
+from audit_jax.storage import origins
 from audit_jax.storage.run_folder import RunFolder
 from audit_jax.worlds import gsm8k, integrity, synthetic
 
 
 def run(config: ValidityConfig | Gsm8kConfig, folder: RunFolder, until: str | None) -> Results | None:
-    config = migration.resumed_config(config, folder)
+    if config.data.edits and any(origins.is_unfinished(config.to_dict(), folder, seed) for seed in config.seeds):
+        origins.announce(folder.path, "its stored traces")  # which have no twins
+        config = config.model_copy(update={"data": config.data.model_copy(update={"edits": False})})
     data = {seed: _checked(config, seed) for seed in config.seeds}  # all seeds, before any model is opened
     print("All integrity checks passed.")
     return probing.run(config, folder, until, data)
