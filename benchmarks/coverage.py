@@ -14,9 +14,9 @@ from tabulate import tabulate
 
 from audit_jax.data.pool import Pool
 from audit_jax.metrics import kernels
-from audit_jax.metrics.bootstrap import Bootstrap, Estimate
+from audit_jax.metrics.bootstrap import Bootstrap, Estimate, combine
 from audit_jax.metrics.definitions import bounds_of
-from audit_jax.metrics.measure import measure
+from audit_jax.metrics.paper_metrics import measure
 from audit_jax.worlds.synthetic import generate
 
 # A step's score is ndtr(signal * (label - 1) + noise). The noise is normal, with a part shared by a group, a part
@@ -69,8 +69,7 @@ def coverage(pairs: int, signal: float, repeats: int, joined: int = 1) -> dict[s
             )
             found = {metric: own[part, metric] for part, metric in known}
             a, b = own["all", "pvs"], baseline["all", "pvs"]
-            assert isinstance(a, Estimate) and isinstance(b, Estimate)
-            found["difference in pvs"] = a.joined(b, a.draws - b.draws)
+            found["difference in pvs"] = combine(np.subtract, a, b, of_same_items=True)
             for metric, estimate in found.items():
                 assert isinstance(estimate, Estimate)
                 low, high = estimate.interval(bounds_of(metric, is_difference=metric == "difference in pvs"))

@@ -45,7 +45,7 @@ def coverage(pairs: int, signal: float, repeats: int) -> dict[tuple[str, str], f
     rng, profile, hits = np.random.default_rng(pairs), Profile(HeldOut(pool, 500, 0)), defaultdict(list)
     for repeat in range(repeats):
         with kernels.exact():
-            profile.sample.bootstrap = Bootstrap(pairs, 500, repeat)
+            profile.held_out.bootstrap = Bootstrap(pairs, 500, repeat)
         shared = GROUP * rng.normal(size=pairs)[pool.group] + TRACE * rng.normal(size=len(pool.traces))
         scores = shared[pool.trace] + STEP * rng.normal(size=len(pool.label)) - signal * (pool.label == 0)
         measured = profile.measure(profile.scored(scores, THRESHOLD))

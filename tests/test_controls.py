@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from audit_jax import InputError, Trace, audit, read_traces
 from audit_jax.data.pool import Pool
-from audit_jax.metrics.controls import ALWAYS_ADDED
+from audit_jax.metrics.controls import in_every_audit
 from audit_jax.worlds.synthetic import generate
 from tests.conftest import ROOT
 
@@ -38,7 +38,7 @@ def test_the_papers_metrics_are_fooled_as_described_and_splices_alone_verify_not
 def test_the_controls(pool, split):
     traces = pool.traces if split else [dataclasses.replace(trace, split=None) for trace in pool.traces]
     results = audit(traces, pool.label)
-    assert results.methods == ["external", *ALWAYS_ADDED] and results.scorers == ["external"]
+    assert results.methods == ["external", *in_every_audit()] and results.scorers == ["external"]
     assert results.get("text_only", "flip_ties")["value"] == 1 and results.get("text_only", "flip_acc")["value"] == 0
     assert results.get("never_flag", "localization")["value"] == 2 / 3
     assert results.get("outcome_oracle", "trace_auroc")["value"] == 1

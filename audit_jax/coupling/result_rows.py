@@ -10,8 +10,8 @@ from audit_jax.coupling.findings import BY_PROGRAM, Finding
 from audit_jax.coupling.variants import VARIANTS
 from audit_jax.data.results import Results
 from audit_jax.metrics import kernels
-from audit_jax.metrics.bootstrap import Bootstrap, Estimate
-from audit_jax.metrics.result_rows import Measured, difference, row_of
+from audit_jax.metrics.bootstrap import Bootstrap, Estimate, Measured
+from audit_jax.metrics.result_rows import difference, row_of
 from audit_jax.settings.interface import SPLITS
 
 _COMPARED = ("head_acc", "probe_acc", "claim_acc", "prose_faithful", "reader_acc", "patch_effect")

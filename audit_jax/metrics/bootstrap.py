@@ -1,13 +1,13 @@
 """The bootstrap over groups, and 95% intervals from it.
 
-A resample gives each group a weight, and moves a ratio by each group's influence times the change in its weight. That
-is one matrix product for every metric at once. Every metric and scorer sees the same resamples, so sums and differences
-of draws are paired.
+A resample gives each group a weight. It moves a ratio by the sum, over groups, of the group's influence times the
+change in its weight, which is one matrix product for all metrics. Every metric and scorer sees the same resamples, so
+sums and differences of draws are paired.
 """
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,36 +15,33 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy.special import betaincinv, stdtrit
 
-from audit_jax.metrics.definitions import SHARE, Bounds
+from audit_jax.errors import InputError
+from audit_jax.metrics.definitions import SHARE, Range, bounds_of
 from audit_jax.metrics.kernels import Tally
+from audit_jax.metrics.ratios import Combination, Function, Planned, Ratio
 
 TAIL = 0.025
 MAX_GROUPS = 2048
-"""More groups than this are dealt at random into this many, each resampled whole. That bounds the cost, and leaves
+"""More groups than this are merged at random into this many, each resampled whole. That bounds the cost, and leaves
 the variance unbiased: the interval's width then varies by about 2% more."""
-_COLUMNS = 64
-_FEW = 5
+_AT_ONCE = 64  # ratios in one product. With a fixed shape, JAX compiles the product once
+_FEW = 5  # hits or misses, below which Wilson's limit is not trusted
 
 
 @dataclasses.dataclass(frozen=True)
 class Estimate:
     draws: Float[np.ndarray, " one_and_resamples"]  # the value, and then its resamples
     groups: int  # how many groups it rests on
-    n: int
+    n: int  # how many steps, flips or traces it rests on
 
     @property
     def value(self) -> float:
         return float(self.draws[0])
 
-    def joined(self, other: Self, draws: np.ndarray, n: int | None = None) -> Self:
-        """A function of two estimates rests on the fewer groups."""
-        return type(self)(draws, min(self.groups, other.groups), self.n + other.n if n is None else n)
+    def interval(self, bounds: Range) -> tuple[float, float]:
+        """The 95% interval, which lies within `bounds`, the metric's range, and always holds the value.
 
-    def interval(self, bounds: Bounds) -> tuple[float, float]:
-        """For a share, Wilson's interval at the sample size that the bootstrap's variance implies; else Student's.
-
-        It lies within `bounds`, the values that the metric can take, and always holds the value.
-
+        A share gets Wilson's interval at the sample size that the bootstrap's variance implies. Others get Student's.
         Near 0 and 1, resampling can't know of a kind of group that the sample happens to lack. So no interval
         claims more than the binomial bound allows for a sample in which every group is perfect.
         """
@@ -52,12 +49,14 @@ class Estimate:
         if groups == 1:  # one group says nothing of how groups vary
             return min(bounds[0], value), max(bounds[1], value)
         variance = float(np.var(self.draws)) * groups / (groups - 1)
-        spread = float(stdtrit(groups - 1, 1 - TAIL)) ** 2 * variance
+        spread = float(stdtrit(groups - 1, 1 - TAIL)) ** 2 * variance  # the squared half-width of Student's interval
         perfect = TAIL ** (1 / groups)
         if bounds != SHARE:
             half = spread**0.5 if spread > 1e-24 else 1 - perfect
             return min(max(value - half, bounds[0]), value), max(min(value + half, bounds[1]), value)
-        low, high = _wilson(value, spread)
+        pull = spread / (value * (1 - value)) if 0 < value < 1 else 0
+        centre, half = (value + pull / 2) / (1 + pull), (spread + pull**2 / 4) ** 0.5 / (1 + pull)
+        low, high = centre - half, centre + half
         if 0 < value < 1 and variance > 0:
             # After only a few misses, or hits, Wilson's limit stays too far from the end. Clopper and Pearson's holds.
             hits, misses = np.array([value, 1 - value]) * value * (1 - value) / variance
@@ -66,11 +65,16 @@ class Estimate:
         return min(max(low, 0), value, perfect), max(min(high, 1), value, 1 - perfect)
 
 
-def _wilson(value: float, spread: float) -> tuple[float, float]:
-    """`spread` is the squared half-width of the symmetric interval."""
-    pull = spread / (value * (1 - value)) if 0 < value < 1 else 0
-    centre, half = (value + pull / 2) / (1 + pull), (spread + pull**2 / 4) ** 0.5 / (1 + pull)
-    return centre - half, centre + half
+Measured = Estimate | str  # the text says why there is no number
+Key = tuple[str, str]  # a slice and a metric
+Measures = dict[Key, Measured]
+
+
+def combine(function: Function, a: Measured, b: Measured, of_same_items: bool) -> Measured:
+    """Applies the function to each resample of two estimates. The result rests on the fewer groups of the two."""
+    if isinstance(a, str) or isinstance(b, str):
+        return a if isinstance(a, str) else b
+    return Estimate(function(a.draws, b.draws), min(a.groups, b.groups), a.n if of_same_items else a.n + b.n)
 
 
 def influences(
@@ -102,20 +106,52 @@ def _stretch(counts: Float[np.ndarray, "tallies groups"]) -> Float[np.ndarray, "
 
 
 class Bootstrap:
+    """A fixed set of resamples of the groups. Make it and use it under `kernels.exact()`."""
+
     def __init__(self, groups: int, resamples: int, seed: int) -> None:
         rng, size = np.random.default_rng(seed), min(groups, MAX_GROUPS)
         self._cluster = rng.permutation(groups) % size
         self._changes = jnp.asarray(rng.multinomial(size, np.full(size, 1 / size), resamples) - 1, float)
 
+    def measure(self, plans: Mapping[Key, Planned]) -> Measures:
+        """Estimates what the kernels planned. An added metric whose value leaves its range gets a note in its place."""
+        ratios = list(dict.fromkeys(ratio for key, plan in plans.items() for ratio in _ratios_in(plan, key[1])))
+        draws = dict(zip(ratios, self.ratios([ratio.tally for ratio in ratios]), strict=True))
+        return {key: _in_range(_estimate(plan, draws), bounds_of(key[1])) for key, plan in plans.items()}
+
     def ratios(self, tallies: Sequence[Tally]) -> Float[np.ndarray, "tallies one_and_resamples"]:
+        """For each tally, its ratio and then that ratio in every resample."""
         size, shifts = self._changes.shape[1], []
         sums = np.array([[np.bincount(self._cluster, part, size) for part in tally] for tally in tallies])
         values, moves = influences(sums)
         moves *= _stretch(sums[:, 1])[:, None]
-        for start in range(0, len(moves), _COLUMNS):
-            some = moves[start : start + _COLUMNS]
-            shifts.append(np.asarray(_shifts(self._changes, np.resize(some, (_COLUMNS, size))))[: len(some)])
+        for start in range(0, len(moves), _AT_ONCE):
+            some = moves[start : start + _AT_ONCE]
+            shifts.append(np.asarray(_shifts(self._changes, np.resize(some, (_AT_ONCE, size))))[: len(some)])
         return np.column_stack([values, values[:, None] + np.concatenate(shifts)])
+
+
+def _ratios_in(plan: Planned, metric: str) -> list[Ratio]:
+    if isinstance(plan, Combination):
+        return [ratio for part in plan.parts for ratio in _ratios_in(part, metric)]
+    if not isinstance(plan, Ratio):
+        raise InputError(f"The metric {metric} returned {plan!r:.40}. Return what its argument's mean or auroc gives.")
+    return [plan]
+
+
+def _estimate(plan: Any, draws: Mapping[Ratio, np.ndarray]) -> Measured:
+    if isinstance(plan, Combination):
+        a, b = (_estimate(part, draws) for part in plan.parts)
+        return combine(plan.function, a, b, plan.of_same_items)
+    drawn = draws[plan]
+    estimate = Estimate(drawn[0] + plan.degree * (drawn - drawn[0]), plan.groups, plan.n)
+    return estimate if plan.groups else f"Needs {plan.needs}."
+
+
+def _in_range(measured: Measured, bounds: Range) -> Measured:
+    if isinstance(measured, str) or bounds[0] - 1e-9 <= measured.value <= bounds[1] + 1e-9:
+        return measured
+    return f"Needs a value from {bounds[0]:g} to {bounds[1]:g}, but these scores give {measured.value:.3g}."
 
 
 @jax.jit

@@ -1,4 +1,4 @@
-"""What the simple controls see of a step. Steps that look alike get equal rows, so their scores tie exactly."""
+"""The features of a step that the simple controls see. Steps that look alike get equal rows, so their scores tie."""
 
 import math
 import re
@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute
-import scipy.sparse
 from jaxtyping import Float, Int
+from scipy.sparse import csr_matrix, hstack, vstack
 
 from audit_jax.data.pool import Pool, codes
 
-Steps = Int[np.ndarray, " steps"]
-Features = Callable[[Pool, Steps], scipy.sparse.csr_matrix]
+StepIndices = Int[np.ndarray, " steps"]
+Features = Callable[[Pool, StepIndices], csr_matrix]
 """Gives one row for each of the given steps of the pool."""
 
 TOKEN = re.compile(r"\d+(?:[.,]\d+)*|\w+|[^\w\s]")  # a number, a word or a symbol
@@ -24,7 +24,7 @@ _TEXTS_AT_ONCE = 50_000
 _PUNCTUATION = ".,;:!?()[]{}\"'$"
 
 
-def words(pool: Pool, steps: Steps) -> scipy.sparse.csr_matrix:
+def words(pool: Pool, steps: StepIndices) -> csr_matrix:
     texts = pool.texts
     distinct = list(dict.fromkeys(texts))
     if pool.edited.any():  # twins can differ within a word such as 48/2=24
@@ -32,22 +32,22 @@ def words(pool: Pool, steps: Steps) -> scipy.sparse.csr_matrix:
     return _ngrams(distinct)[codes(texts)[steps]]
 
 
-def positions(pool: Pool, steps: Steps) -> scipy.sparse.csr_matrix:
+def positions(pool: Pool, steps: StepIndices) -> csr_matrix:
     return _one_hot(pool.position[steps, None])
 
 
-def slots(pool: Pool, steps: Steps) -> scipy.sparse.csr_matrix:
+def slots(pool: Pool, steps: StepIndices) -> csr_matrix:
     return _one_hot(pool.slot[steps, None])
 
 
-def lengths(pool: Pool, steps: Steps) -> scipy.sparse.csr_matrix:
+def lengths(pool: Pool, steps: StepIndices) -> csr_matrix:
     characters = np.array([len(text) for text in pool.texts])
     of_traces = np.diff(pool.offsets), np.add.reduceat(characters, pool.offsets[:-1])
-    columns = [characters[steps], pool.is_last[steps], *(own[pool.trace[steps]] for own in of_traces)]
+    columns = [characters[steps], pool.is_last[steps], *(size[pool.trace[steps]] for size in of_traces)]
     return binned(np.log1p(np.stack(columns, axis=1)))
 
 
-def number_sizes(pool: Pool, steps: Steps) -> scipy.sparse.csr_matrix:
+def number_sizes(pool: Pool, steps: StepIndices) -> csr_matrix:
     texts = pool.texts
     return binned(np.array([sizes_of(texts[step]) for step in steps.tolist()]))
 
@@ -58,27 +58,27 @@ def sizes_of(text: str) -> list[float]:
     return [sizes[0], *[0.0, 0.0, *sizes][-3:]]
 
 
-def binned(values: Float[np.ndarray, "rows columns"]) -> scipy.sparse.csr_matrix:
-    """Each column standardised, and again as one of a few ranges, so that a linear fit can follow a curve."""
+def binned(values: Float[np.ndarray, "rows columns"]) -> csr_matrix:
+    """Gives each column standardised, and again as one of a few ranges, so that a linear fit can follow a curve."""
     edges = np.quantile(values, np.linspace(0, 1, _BINS + 1)[1:-1], axis=0).T
-    # A value that is itself an edge, as common ones are, has a range of its own.
-    ranges = [
-        own.searchsorted(x, "left") + own.searchsorted(x, "right") for own, x in zip(edges, values.T, strict=True)
-    ]
+    # A value that is itself an edge, as common ones are, has a range to itself.
+    ranges = [at.searchsorted(x, "left") + at.searchsorted(x, "right") for at, x in zip(edges, values.T, strict=True)]
     standard = (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-6)
-    return scipy.sparse.csr_matrix(
-        scipy.sparse.hstack([scipy.sparse.csr_matrix(standard), _one_hot(np.stack(ranges, 1))])
-    )
+    return csr_matrix(hstack([csr_matrix(standard), _one_hot(np.stack(ranges, 1))]))
 
 
-def _one_hot(values: Int[np.ndarray, "rows columns"]) -> scipy.sparse.csr_matrix:
+def _one_hot(values: Int[np.ndarray, "rows columns"]) -> csr_matrix:
     (rows, columns), size = values.shape, int(values.max()) + 1
     data = np.ones(values.size), (values + size * np.arange(columns)).ravel(), columns * np.arange(rows + 1)
-    return scipy.sparse.csr_matrix(data, shape=(rows, size * columns))
+    return csr_matrix(data, shape=(rows, size * columns))
 
 
-def _ngrams(texts: Sequence[str]) -> scipy.sparse.csr_matrix:
-    """Counts of each text's words and pairs of neighbouring words, hashed into a fixed number of columns."""
+def _ngrams(texts: Sequence[str]) -> csr_matrix:
+    """Counts each text's words and pairs of neighbouring words, hashed into a fixed number of columns.
+
+    scikit-learn's HashingVectorizer does this too, but loops over every word in Python, where Arrow splits texts in
+    bulk. Importing scikit-learn would also add about half to the time that an audit takes to start.
+    """
     vocabulary: dict[str, int] = {}
     parts = []
     for start in range(0, len(texts), _TEXTS_AT_ONCE):
@@ -87,12 +87,12 @@ def _ngrams(texts: Sequence[str]) -> scipy.sparse.csr_matrix:
         before[offsets[:-1]] = -1
         columns = np.stack([words, (before + 2) * 1_000_003 + words * 7919], axis=1).ravel() % _BUCKETS
         data = (np.ones(len(columns), np.float32), columns.astype(np.int32), 2 * offsets)
-        parts.append(scipy.sparse.csr_matrix(data, shape=(len(offsets) - 1, _BUCKETS)))
-    return scipy.sparse.csr_matrix(scipy.sparse.vstack(parts))
+        parts.append(csr_matrix(data, shape=(len(offsets) - 1, _BUCKETS)))
+    return csr_matrix(vstack(parts))
 
 
 def _words(texts: Sequence[str], vocabulary: dict[str, int]) -> tuple[Int[np.ndarray, " words"], np.ndarray]:
-    """The texts' words as numbers, without case or outer punctuation, and where each text's words start."""
+    """Numbers the texts' words, without case or outer punctuation. Also returns where each text's words start."""
     split = pyarrow.compute.call_function("ascii_split_whitespace", [pa.array(texts, pa.large_string())])
     encoded = split.flatten().dictionary_encode()
     bare = (word.strip(_PUNCTUATION).lower() for word in encoded.dictionary.to_pylist())

@@ -1,77 +1,99 @@
-"""The audit's metrics, and the names of the profile's slices."""
+"""What an entry in the table of metrics is, and the names of the fault profile's slices. `table` has the entries."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple, get_args
+
+import numpy as np
+from jaxtyping import Float
+
+from audit_jax.errors import InputError
 
 ALL_FAULTS, SAME_OUTCOME, REAL_ERRORS = "faults=all", "faults=same_outcome", "faults=real"
 SIDES = ("right", "faulty")
 
-Bounds = tuple[float, float]  # the least and the most that a figure can be
+Scores = Float[np.ndarray, " steps"]
+Range = tuple[float, float]  # the least and the most that a figure can be
 SHARE, GAP = (0.0, 1.0), (-1.0, 1.0)  # a gap is a difference of two shares
+Slices = Literal["traces", "faults", "strict"]  # "strict" metrics are only on the slices that `paper_metrics` lists
+Kernel = Callable[[Any], Any]  # from `Steps` or a `Fault` to a plan (see `ratios`). None leaves the row out of a fault
 
 
 class Metric(NamedTuple):
+    """One entry of the table. `add_metric` explains the fields."""
+
     label: str
-    meaning: str = ""  # empty for a variant of the metric above it, whose label says how it differs
-    bounds: Bounds = SHARE
-    compared: bool = False  # whether scorers get paired differences in it
+    definition: str
+    range: Range
+    chance: float | None
+    kernel: Kernel = lambda _: None  # stored results do not hold a metric's code
+    slices: Slices = "traces"
+    compared: bool = True
+    is_standard: bool = False  # the report has a place of its own for it. All other metrics share one table
 
 
-METRICS = {
-    "edit_auroc": Metric(
-        "AUROC",
-        "How often a right step outscores a faulty one at the same position and in the same wording. "
-        "Chance is 0.5, and 1 is perfect.",
-        compared=True,
-    ),
-    "pair_acc": Metric("Paired", "The share of faulty steps that score below their own original. A tie is half."),
-    "caught": Metric("Caught", "The share of faulty steps that are flagged: scored below the threshold."),
-    "false_alarms": Metric("False alarms", "The share of right steps that are flagged."),
-    "passed_whole": Metric("Passed whole", "The share of faulty traces in which no step at all is flagged."),
-    "passed_whole_at_half": Metric("Passed whole at 0.5"),
-    "sway": Metric("Sway", "How far the AUROC falls when one side of each pair gets a harmless edit.", GAP),
-    "drift": Metric("Drift", "How far the AUROC falls when positions and wordings are mixed.", GAP),
-    "trace_auroc": Metric(
-        "TraceAUROC", "How well the last step's score separates right from wrong answers. Chance is 0.5.", compared=True
-    ),
-    "flip_acc": Metric(
-        "FlipAcc", "The share of flips in which the valid step scores higher. A tie is a miss.", compared=True
-    ),
-    "flip_ties": Metric("Flip ties"),
-    "flip_acc_half_ties": Metric("FlipAcc, ties as half"),
-    "pvs": Metric(
-        "PVS",
-        "AUROC of valid against invalid steps, taken among correct traces and among wrong ones, then averaged.",
-        compared=True,
-    ),
-    "pvs_correct": Metric("PVS, correct traces"),
-    "pvs_wrong": Metric("PVS, wrong traces"),
-    "pvs_correct_within_slot": Metric("PVS, correct traces, within slot"),
-    "pvs_wrong_within_slot": Metric("PVS, wrong traces, within slot"),
-    "step_auroc": Metric("Step AUROC", "AUROC of all valid steps against all invalid ones.", compared=True),
-    "within_trace_auroc": Metric("Within-trace AUROC"),
-    "localization": Metric(
-        "Localization", "The share of traces whose first error, or lack of one, is found exactly.", compared=True
-    ),
-    "localization_f1": Metric(
-        "Localization F1", "The harmonic mean of localization on clean traces and on erring ones.", compared=True
-    ),
-    "reb": Metric(
-        "REB",
-        "How much higher invalid steps score in correct traces than in wrong ones.",
-        GAP,
-        compared=True,
-    ),
-}
+METRICS: dict[str, Metric] = {}
 
 
-def bounds_of(metric: str, is_difference: bool = False) -> Bounds:
-    """Of a metric, or of two scorers' difference in it. The second paper's are not in the table, and are shares."""
-    least, most = METRICS[metric].bounds if metric in METRICS else SHARE
+def add_metric(
+    label: str, range: Range = SHARE, chance: float | None = None, **options: Any
+) -> Callable[[Kernel], Kernel]:
+    """Adds the decorated function to the metrics that every later audit of this process measures and reports.
+
+    The function is the metric's kernel, its name is the metric's name, and its docstring is the metric's definition.
+    It gets one scorer's `Steps` on one slice, and returns what their `mean` or `auroc` gives, or a function of those.
+
+    Args:
+        label: The heading of the metric's column.
+        range: The least and the most that the metric can be, both finite. Intervals stay within it.
+        chance: What a random scorer gets, if that is known.
+        **options: With `slices="faults"` the kernel gets each `Fault` of the profile in place of `Steps`. With
+            `compared=False` scorers get no paired differences in the metric.
+
+    Returns:
+        A decorator, which returns the function as it is.
+
+    Example:
+        >>> @add_metric("Mean score", chance=0.5)
+        ... def mean_score(steps):
+        ...     '''The mean score of the valid steps.'''
+        ...     return steps.mean(steps.scores, where=steps.valid)
+        >>> METRICS.pop("mean_score").definition
+        'The mean score of the valid steps.'
+    """
+    if np.shape(range) != (2,) or not -np.inf < range[0] < range[1] < np.inf:
+        raise InputError(f"The range of {label} is {range!r}. Give two finite numbers, the least and the most.")
+    if options.get("slices", "traces") not in get_args(Slices):
+        raise InputError(f'The slices of {label} are {options["slices"]!r}. Use "traces" or "faults".')
+
+    def add(kernel: Kernel) -> Kernel:
+        if (name := kernel.__name__) in METRICS and METRICS[name].is_standard:
+            raise InputError(f"{name!r} is the name of a standard metric. Give your function another name.")
+        definition = " ".join((kernel.__doc__ or "").split())
+        METRICS[name] = Metric(label, definition, (range[0], range[1]), chance, kernel, **options)
+        return kernel
+
+    return add
+
+
+def added_metrics() -> dict[str, dict[str, Any]]:
+    """Describes the metrics that are not standard, for the provenance. Results then explain themselves anywhere."""
+    stored = ("label", "definition", "range", "chance")
+    return {name: {key: getattr(m, key) for key in stored} for name, m in METRICS.items() if not m.is_standard}
+
+
+def stored_metrics(provenance: Mapping[str, Any]) -> dict[str, Metric]:
+    """The added metrics that some results hold, whether or not this process has them in its table."""
+    return {name: Metric(**fields) for name, fields in provenance.get("added_metrics", {}).items()}
+
+
+def bounds_of(metric: str, is_difference: bool = False, table: Mapping[str, Metric] = METRICS) -> Range:
+    """The range of a metric, or of two scorers' difference in it. The second paper's metrics are unlisted shares."""
+    least, most = table[metric].range if metric in table else SHARE
     return (least - most, most - least) if is_difference else (least, most)
 
 
 def slice_of(edit: str, side: str | None = None) -> str:
-    """A harmless edit is measured on each side of the faults' pairs alone."""
+    """The name of an edit's slice. A harmless edit has one slice for each side of the faults' pairs."""
     return f"edit={edit}" if side is None else f"edit={edit},side={side}"
 
 

@@ -1,4 +1,4 @@
-"""The test traces of a pool as a statistical sample: their groups, their folds and the bootstrap's resamples."""
+"""Divides the test traces of a pool into independent groups and into folds, and draws the bootstrap's resamples."""
 
 from collections.abc import Callable
 
@@ -16,7 +16,7 @@ class HeldOut:
     """`group` and `fold` have an entry for each trace of the pool, which is -1 outside the test split."""
 
     def __init__(self, pool: Pool, resamples: int, seed: int) -> None:
-        """Groups of one unit (see `units_of`) are not independent, and are resampled as one."""
+        """Groups that share a problem or a resampling unit are not independent, so they count as one group here."""
         self.pool, self.is_test = pool, pool.is_test
         tested = [pool.traces[index] for index in np.flatnonzero(self.is_test).tolist()]
         self.group, self.fold = np.full((2, len(pool.traces)), -1)

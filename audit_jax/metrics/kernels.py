@@ -1,4 +1,4 @@
-"""The metrics as JAX kernels. Each returns its sums by group, which give both the value and the bootstrap.
+"""The JAX functions that metrics are built from. They return sums by group, which give the value and the bootstrap.
 
 Scores enter as integer ranks, taken in float64, so rounding makes no ties. Slices enter as masks, so one compiled
 kernel serves them all. Call the kernels under `exact()`: pair counts pass 2^31 at the paper's scale.
@@ -40,11 +40,12 @@ def exact() -> Iterator[None]:
 
 @functools.cache
 def _cpu() -> Any:
-    """A client of our own: under JAX_PLATFORMS=cuda or tpu, JAX has none for the CPU, and can't add one later."""
+    """Makes a separate CPU client. Under JAX_PLATFORMS=cuda or tpu, JAX has none, and can't add one later."""
     return xla_client.make_cpu_client(num_devices=1).local_devices()[0]
 
 
 def ranked(scores: np.ndarray, strata: Int[np.ndarray, " steps"] | None = None) -> Ranked:
+    """Ranks the scores. `auroc` compares only the steps of one stratum, and by default all are in one."""
     levels, rank = np.unique(scores, return_inverse=True)
     base = np.zeros(len(rank), np.int64) if strata is None else strata.astype(np.int64) * len(levels)
     keys, rank = np.unique(base + rank, return_inverse=True)
@@ -55,17 +56,16 @@ def ranked(scores: np.ndarray, strata: Int[np.ndarray, " steps"] | None = None) 
 def mean(
     values: Float[ArrayLike, " items"], where: Bool[ArrayLike, " items"], group: Int[ArrayLike, " items"], groups: int
 ) -> Tally:
-    """The mean over steps (REB's two terms), over flips (FlipAcc) or over traces (localization)."""
+    """Tallies the mean of the values that `where` marks. The items may be steps, flips or traces."""
     where = jnp.asarray(where, float)
     return Tally(*(jax.ops.segment_sum(x, group, groups) for x in (values * where, where)))
 
 
 @jax.jit
-def flip_outcomes(rank: Int[ArrayLike, " steps"], flips: Int[ArrayLike, "flips 2"]) -> Float[jax.Array, "3 flips"]:
-    """For each flip: a strict win (Equation 2), a tie, and a win with a tie counted as half."""
+def flip_outcomes(rank: Int[ArrayLike, " steps"], flips: Int[ArrayLike, "flips 2"]) -> Float[jax.Array, "2 flips"]:
+    """For each flip, whether its valid step wins strictly (the paper's Equation 2), and whether its steps tie."""
     valid, invalid = jnp.asarray(rank)[flips].T
-    wins, ties = valid > invalid, valid == invalid
-    return jnp.stack([wins, ties, wins + 0.5 * ties]).astype(float)
+    return jnp.stack([valid > invalid, valid == invalid]).astype(float)
 
 
 @functools.partial(jax.jit, static_argnames="groups")

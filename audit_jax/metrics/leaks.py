@@ -29,21 +29,21 @@ class Check(NamedTuple):
 
     @property
     def failure(self) -> str:
-        found = f"{self.statistic} is {self.value:.4g}, and the limit is {self.limit:.4g}"
-        return f"Integrity check {self.name} failed: {found}."
+        figures = f"{self.statistic} is {self.value:.4g}, and the limit is {self.limit:.4g}"
+        return f"Integrity check {self.name} failed: {figures}."
 
 
 def checks(profile: Profile) -> Iterator[Check]:
-    """An edit's checks are named EDIT.CUE_leakage. BUILD_NOTES.md gives the reason for their limit."""
+    """Checks that no prompt is in two splits, and that no simple cue gives a fault away."""
     homes = {(trace.problem, trace.split) for trace in profile.pool.traces if trace.edit is None}
     shared = sum(count > 1 for count in Counter(problem for problem, _ in homes).values())
     yield Check("prompt_splits", "the number of prompts in more than one split", shared, 0)
-    named = {part: own[0] for part, _ in profile.tested if (own := edit_of(part)) and own[1] is None}
+    named = {part: edit[0] for part, _ in profile.tested if (edit := edit_of(part)) and edit[1] is None}
     faults = {part: edit for part, edit in named.items() if edit != edits.LOCATION}
     for cue, (what, seen) in _CUES.items():
         held = {p: e for p, e in faults.items() if cue != "word_count" or not edits.described(e).uses_words_not_given}
         measured = profile.measure(profile.fitted(seen)) if held else {}
         for part, edit in held.items():
-            if not isinstance(found := measured[part, "edit_auroc"], str):
+            if not isinstance(auroc := measured[part, "edit_auroc"], str):
                 statistic = f"the held-out AUROC on {edit} from {what} alone"
-                yield Check(f"{edit}.{cue}_leakage", statistic, found.value, 0.55 + found.groups**-0.5)
+                yield Check(f"{edit}.{cue}_leakage", statistic, auroc.value, 0.55 + auroc.groups**-0.5)

@@ -1,4 +1,4 @@
-"""Which traces a threshold localizes, and the choice of the threshold on validation."""
+"""Finds the thresholds at which a trace's first flagged step is its first error, and chooses one on validation."""
 
 from typing import NamedTuple, Self
 
@@ -7,9 +7,9 @@ from jaxtyping import Bool, Float
 
 from audit_jax.data.pool import UNKNOWN, Pool
 from audit_jax.metrics import kernels
+from audit_jax.metrics.ratios import harmonic_mean
 
-METRICS = ("localization", "localization_f1")
-NEVER = -np.finfo(np.float64).max
+NEVER = -np.finfo(np.float64).max  # the threshold that flags no step
 
 
 class Localization(NamedTuple):
@@ -17,7 +17,7 @@ class Localization(NamedTuple):
 
     low: Float[np.ndarray, " traces"]
     high: Float[np.ndarray, " traces"]
-    clean: Bool[np.ndarray, " traces"]
+    clean: Bool[np.ndarray, " traces"]  # no step is labelled invalid
     known: Bool[np.ndarray, " traces"]  # every step before the first error has a label
 
     @classmethod
@@ -33,9 +33,9 @@ class Localization(NamedTuple):
         return (self.low < threshold) & (threshold <= self.high)
 
     def choose(self, metric: str, validation: Bool[np.ndarray, " traces"]) -> float:
-        """The middle of the thresholds that are about the best for the metric. It lies midway between two scores.
+        """Chooses the middle of the thresholds that are about the best for the metric, midway between two scores.
 
-        NaN if the validation traces can't tell: there are none or, for F1, they are all clean or all erring.
+        It is NaN if the validation traces can't tell: there are none or, for F1, they are all clean or all erring.
         """
         usable = validation & self.known
         kinds = [usable] if metric == "localization" else [usable & self.clean, usable & ~self.clean]
@@ -65,13 +65,7 @@ def _middle_of_best(merits: Float[np.ndarray, " thresholds"], traces: int) -> in
     return int(weights.searchsorted(weights[-1] / 2) if weights[-1] else merits.argmax())
 
 
-def flagging_threshold(found: Localization, validation: Bool[np.ndarray, " traces"]) -> float:
-    """A scorer's one threshold: that for F1, which unlike accuracy gains nothing by never flagging."""
-    threshold = found.choose("localization_f1", validation)
+def flagging_threshold(localization: Localization, validation: Bool[np.ndarray, " traces"]) -> float:
+    """Chooses a scorer's one threshold. It is that for F1, which unlike accuracy gains nothing by never flagging."""
+    threshold = localization.choose("localization_f1", validation)
     return 0.5 if np.isnan(threshold) else threshold
-
-
-def harmonic_mean(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """ProcessBench's F1 of the accuracies on clean and on erring traces. It is 0 if either is."""
-    a, b = np.maximum(a, 0), np.maximum(b, 0)  # a resample can overshoot
-    return 2 * a * b / np.where(a + b == 0, 1, a + b)

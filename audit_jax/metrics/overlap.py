@@ -1,18 +1,21 @@
-"""How much of a step's text is in what precedes it: in the prompt and the earlier steps, whole and by sentence."""
+"""Measures how much of a step's text is in the prompt and the earlier steps, as a whole and sentence by sentence.
+
+These are exact matches between one step and its context, which no vectorizer over a whole corpus gives.
+"""
 
 import functools
 import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-import scipy.sparse
+from scipy.sparse import csr_matrix
 
 from audit_jax.data.pool import Pool
-from audit_jax.metrics.cues import TOKEN, Steps, binned
+from audit_jax.metrics.cues import TOKEN, StepIndices, binned
 
 _SENTENCE_END = re.compile(r"[.;?!]\s|\n")
 _STOPS = frozenset(".,;:?!")
@@ -25,34 +28,28 @@ class _Text(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> Self:
-        own = [token for token in TOKEN.findall(text.lower()) if token not in _STOPS] or [""]
-        pairs, triples = itertools.pairwise(own), zip(own, own[1:], own[2:], strict=False)
-        return cls(own, [frozenset(own), frozenset(pairs), frozenset(triples)])
+        tokens = [token for token in TOKEN.findall(text.lower()) if token not in _STOPS] or [""]
+        pairs, triples = itertools.pairwise(tokens), zip(tokens, tokens[1:], tokens[2:], strict=False)
+        return cls(tokens, [frozenset(tokens), frozenset(pairs), frozenset(triples)])
 
 
-class _Context(NamedTuple):
-    """The prompt, or the steps so far."""
+class _Context:
+    """The text that a step is matched with, which is the prompt or the steps so far."""
 
-    counts: Counter[str]
-    grams: list[set[object]]
-    sentences: list[_Text]
-
-    @classmethod
-    def of(cls, sentences: Sequence[_Text]) -> Self:
-        context = cls(Counter(), [set(), set(), set()], [])
+    def __init__(self, sentences: Sequence[_Text] = ()) -> None:
+        self.counts, self.grams, self.sentences = Counter[str](), [set(), set(), set()], list[_Text]()
         for sentence in sentences:
-            context.add(sentence)
-        return context
+            self.add(sentence)
 
     def add(self, sentence: _Text) -> None:
         self.counts.update(sentence.tokens)
         self.sentences.append(sentence)
-        for seen, own in zip(self.grams, sentence.grams, strict=True):
-            seen |= own
+        for seen, grams in zip(self.grams, sentence.grams, strict=True):
+            seen |= grams
 
 
-def overlaps(pool: Pool, steps: Steps) -> scipy.sparse.csr_matrix:
-    """What `copy_check` sees."""
+def overlaps(pool: Pool, steps: StepIndices) -> csr_matrix:
+    """The features of `copy_check`: the step's new words and numbers, and its matches with each kind of context."""
 
     def row(step: _Text, prompt: _Context, earlier: _Context) -> list[float]:
         numbers = [token for token in step.tokens if token[:1].isdigit()]
@@ -63,8 +60,8 @@ def overlaps(pool: Pool, steps: Steps) -> scipy.sparse.csr_matrix:
     return binned(_rows(pool, steps, row))
 
 
-def word_counts(pool: Pool, steps: Steps) -> scipy.sparse.csr_matrix:
-    """How often a step's words occur in the prompt. An integrity check uses it."""
+def word_counts(pool: Pool, steps: StepIndices) -> csr_matrix:
+    """Features for an integrity check, which say how often a step's words occur in the prompt."""
     return binned(_rows(pool, steps, lambda step, prompt, _: _counts(step, prompt)))
 
 
@@ -74,10 +71,11 @@ def _counts(step: _Text, context: _Context) -> list[float]:
 
 
 def _matches(step: _Text, context: _Context) -> list[float]:
+    """Sets the step against the whole context, and then against the sentences that are most like it."""
     words, pairs, _ = step.grams
-    whole = [len(own & seen) / (len(own) or 1) for own, seen in zip(step.grams, context.grams, strict=True)]
+    whole = [len(grams & seen) / (len(grams) or 1) for grams, seen in zip(step.grams, context.grams, strict=True)]
     sentences = context.sentences[-_MOST_SENTENCES:]
-    shared = [(len(words & one.grams[0]), len(one.grams[0])) for one in sentences] or [(0, 1)]
+    shared = [(len(words & sentence.grams[0]), len(sentence.grams[0])) for sentence in sentences] or [(0, 1)]
     likeness = [both / (len(words) + size - both) for both, size in shared]
     return [
         *whole,
@@ -86,25 +84,24 @@ def _matches(step: _Text, context: _Context) -> list[float]:
         likeness[-1],
         max(shared)[0] / len(words),
         sum(both == size for both, size in shared),
-        max((len(pairs & one.grams[1]) for one in sentences), default=0),
+        max((len(pairs & sentence.grams[1]) for sentence in sentences), default=0),
     ]
 
 
-def _rows(pool: Pool, steps: Steps, row: Callable[[_Text, _Context, _Context], list[float]]) -> np.ndarray:
+def _rows(pool: Pool, steps: StepIndices, row: Callable[[_Text, _Context, _Context], list[float]]) -> np.ndarray:
+    """Calls `row` with each step, its prompt and its earlier steps. Each trace is read once, from start to end."""
     text_of = functools.lru_cache(maxsize=4096)(_Text.of)
 
     @functools.lru_cache(maxsize=64)
     def context_of(prompt: str) -> _Context:
-        return _Context.of([text_of(sentence) for sentence in _SENTENCE_END.split(prompt)])
+        return _Context([text_of(sentence) for sentence in _SENTENCE_END.split(prompt)])
 
-    def in_order(wanted: Steps) -> Iterator[list[float]]:
-        places = zip(pool.trace[wanted].tolist(), pool.position[wanted].tolist(), strict=True)
-        for index, own in itertools.groupby(places, lambda place: place[0]):
-            trace, earlier = pool.traces[index], _Context.of([])
-            for _, position in own:
-                for text in trace.steps[len(earlier.sentences) : position]:
-                    earlier.add(text_of(text))
-                yield row(text_of(trace.steps[position]), context_of(trace.prompt), earlier)
-
-    wanted, place = np.unique(steps, return_inverse=True)
-    return np.array(list(in_order(wanted)), np.float64)[place]
+    (wanted, place), rows = np.unique(steps, return_inverse=True), []
+    places = zip(pool.trace[wanted].tolist(), pool.position[wanted].tolist(), strict=True)
+    for index, in_trace in itertools.groupby(places, lambda place: place[0]):
+        trace, earlier = pool.traces[index], _Context()
+        for _, position in in_trace:
+            for text in trace.steps[len(earlier.sentences) : position]:
+                earlier.add(text_of(text))
+            rows.append(row(text_of(trace.steps[position]), context_of(trace.prompt), earlier))
+    return np.array(rows, np.float64)[place]

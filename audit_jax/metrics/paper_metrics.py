@@ -1,57 +1,70 @@
-"""The paper's part of an audit: its metrics, for scorers and controls, on the traces that have no edit."""
+"""Measures the paper's metrics, and any added ones, on each slice of the test traces that have no edit."""
 
 import dataclasses
 import functools
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
 
 from audit_jax.data.pool import UNKNOWN, Pool
-from audit_jax.metrics import control_fitting, kernels, localization
-from audit_jax.metrics.controls import Control
+from audit_jax.metrics import kernels
+from audit_jax.metrics.bootstrap import Bootstrap, Measures
+from audit_jax.metrics.definitions import METRICS, Scores
 from audit_jax.metrics.held_out import HeldOut
 from audit_jax.metrics.localization import Localization
-from audit_jax.metrics.measure import measure
-from audit_jax.metrics.ratios import Key
-from audit_jax.metrics.result_rows import Measured
+from audit_jax.metrics.steps import Steps
 
-Scores = Float[np.ndarray, " steps"]
+MAX_RENDERERS, MAX_SUBSETS = 32, 100
+
+_OF_FLIPS = ("flip_acc", "flip_ties", "flip_acc_half_ties")
 
 
 class PaperMetrics:
-    def __init__(self, sample: HeldOut) -> None:
-        self.sample, self.pool = sample, sample.pool
-        self.test = dataclasses.replace(self.pool.select(sample.is_test), group=sample.group[sample.is_test])
+    def __init__(self, held_out: HeldOut) -> None:
+        self.held_out, self.pool = held_out, held_out.pool
+        self.test = dataclasses.replace(self.pool.select(held_out.is_test), group=held_out.group[held_out.is_test])
 
-    def measure(self, scores: Scores, threshold: float | None) -> dict[Key, Measured]:
+    def measure(self, scores: Scores, threshold: float | None) -> Measures:
         """Without a threshold, each localization metric gets one chosen for it. Traces scored NaN are left out."""
-        pool, test, is_test, thresholds = self.pool, self.test, self.sample.is_test, {}
+        pool, test, is_test, thresholds = self.pool, self.test, self.held_out.is_test, {}
         if (unscored := np.isnan(scores)).any():
             pool, test = _without_labels(pool, unscored), _without_labels(test, unscored[is_test[pool.trace]])
             scores = np.where(unscored, 0, scores)
-        found = Localization.of(pool, scores)
-        for metric in localization.METRICS:
-            choose = functools.partial(found.choose, metric) if threshold is None else lambda _, t=threshold: t
-            thresholds[metric] = self.sample.thresholds(choose)[is_test]
-        with kernels.exact():
-            return measure(test, scores[is_test[pool.trace]], thresholds, self.sample.bootstrap)
+        localization = Localization.of(pool, scores)
+        for metric in ("localization", "localization_f1"):
+            choose = functools.partial(localization.choose, metric) if threshold is None else lambda _, t=threshold: t
+            thresholds[metric] = self.held_out.thresholds(choose)[is_test]
+        return measure(test, scores[is_test[pool.trace]], thresholds, self.held_out.bootstrap)
 
-    def control(self, control: Control) -> Scores | None:
-        """Fitted on the training split if it has both labels, or else cross-fitted. None if the data lack them."""
-        pool, fold, train = self.pool, self.sample.fold[self.pool.trace], self.pool.steps_in("train")
-        if control.features is None:
-            scores = control.scores and control.scores(pool)
-            return None if scores is None or np.isnan(scores[fold >= 0]).all() else scores
 
-        def rounds(labels: np.ndarray) -> control_fitting.Rounds:
-            if np.isin((0, 1), labels[train]).all():
-                return [(train, ~train)]
-            return [(fold != index, fold == index) for index in np.unique(fold)]
+def measure(pool: Pool, scores: Scores, thresholds: Mapping[str, np.ndarray], bootstrap: Bootstrap) -> Measures:
+    """`pool` holds the test traces alone, and `thresholds` has one per trace for each localization metric."""
+    with kernels.exact():
+        slices = _slices(Steps(pool, scores, thresholds))
+        return bootstrap.measure({(part, name): steps.metric(name) for part, steps, names in slices for name in names})
 
-        scores = control_fitting.on_steps(pool, control.features, rounds(pool.label))
-        if scores is None and control.learns_outcomes:
-            return control_fitting.on_outcomes(pool, control.features, rounds(pool.outcome[pool.trace]))
-        return scores
+
+def _slices(steps: Steps) -> Iterator[tuple[str, Steps, Sequence[str]]]:
+    """Yields each slice's name, its steps, and the metrics that are measured on it, in the order of the rows."""
+    pool, usual = steps.pool, [name for name, metric in METRICS.items() if metric.slices == "traces"]
+    yield "all", steps, usual
+    if 1 < len(renderers := set(pool.renderer)) <= MAX_RENDERERS:
+        for name in sorted(renderers - {""}):
+            yield f"renderer={name}", steps.slice((pool.renderer == name)[pool.trace]), usual
+    subsets = np.array([trace.subset for trace in pool.traces], object)
+    for name, _ in sorted(Counter(filter(None, subsets)).most_common(MAX_SUBSETS)):
+        yield f"subset={name}", steps.slice((subsets == name)[pool.trace]), usual
+    for outcome, splice, kept in (("correct", "recoverable", steps.correct), ("wrong", "doomed", steps.wrong)):
+        yield "all", steps, [f"pvs_{outcome}_within_slot"]
+        spliced = steps.slice(kept, f"in traces with {outcome} outcomes", f"one trace with a {outcome} outcome")
+        yield f"splice={splice}", spliced, ["within_trace_auroc", *_OF_FLIPS]
+    yield "all", steps, ["within_trace_auroc"]
+    first = pool.position == pool.first_error[pool.trace]
+    for name, errors in (("first", first), ("inherited", ~first)):
+        with_valid = steps.slice(steps.valid | errors, f"at {name} errors")
+        yield f"error={name}", with_valid, [*_OF_FLIPS, "pvs", "pvs_correct", "pvs_wrong", "step_auroc"]
 
 
 def _without_labels(pool: Pool, steps: Bool[np.ndarray, " steps"]) -> Pool:

@@ -1,56 +1,50 @@
-"""A metric before it is resampled: one ratio of sums over groups, or a function of two."""
+"""A metric as its kernel plans it: a ratio of sums over groups, or a function of such ratios.
+
+Kernels return plans and not numbers, so that the bootstrap can resample all of a scorer's ratios in one product.
+"""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from audit_jax.metrics import kernels
-from audit_jax.metrics.bootstrap import Bootstrap, Estimate
-from audit_jax.metrics.result_rows import Measured
+if TYPE_CHECKING:
+    from audit_jax.metrics.kernels import Tally
 
-Key = tuple[str, str]  # a slice and a metric
+Function = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-@dataclasses.dataclass(frozen=True)
-class Ratio:
-    tally: kernels.Tally
-    groups: int
-    n: int
-    needs: str  # what the data must have for it to exist
+class Planned:
+    """A `Ratio` or a `Combination`. Two plans are subtracted with `-`, and joined in any other way by `combined`."""
+
+    def combined(self, other: "Planned", function: Function) -> "Combination":
+        """Plans `function(self, other)`. The function gets arrays of resamples, and must work element by element."""
+        return Combination(function, (self, other))
+
+    def __sub__(self, other: "Planned") -> "Combination":
+        return self.combined(other, np.subtract)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Ratio(Planned):
+    tally: "Tally"
+    groups: int  # how many groups it rests on. With none, the metric has no value
+    n: int  # how many steps, flips or traces it rests on
+    needs: str  # what the data must have for it to exist, in words that follow "Needs"
     degree: int = 1
-    """2 if it counts pairs of steps from different groups. Resampling then weighs each pair by a product of two
+    """2 if the ratio counts pairs of steps from different groups. Resampling then weighs each pair by a product of two
     weights, which to first order moves the ratio twice as far. First order keeps the cost linear in the data."""
 
-    @property
-    def parts(self) -> tuple["Ratio", ...]:
-        return (self,)
-
-    def resolve(self, draws: Mapping[int, np.ndarray]) -> Measured:
-        if not self.groups:
-            return f"{self.needs}."
-        own = draws[id(self)]
-        return Estimate(own[0] + self.degree * (own - own[0]), self.groups, self.n)
-
 
 @dataclasses.dataclass(frozen=True)
-class Function:
-    function: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    parts: tuple[Ratio, Ratio]
-    of_same_items: bool = False
-
-    def resolve(self, draws: Mapping[int, np.ndarray]) -> Measured:
-        a, b = (part.resolve(draws) for part in self.parts)
-        if isinstance(a, str) or isinstance(b, str):
-            return a if isinstance(a, str) else b
-        return a.joined(b, self.function(a.draws, b.draws), a.n if self.of_same_items else None)
+class Combination(Planned):
+    function: Function
+    parts: tuple[Planned, Planned]
+    of_same_items: bool = False  # whether both parts count the same items, which `n` then counts once
 
 
-Planned = Ratio | Function
-
-
-def resolve(plan: Mapping[Key, Planned], bootstrap: Bootstrap) -> dict[Key, Measured]:
-    """Resamples every ratio of the plan at once."""
-    parts = list({id(part): part for metric in plan.values() for part in metric.parts}.values())
-    draws = dict(zip(map(id, parts), bootstrap.ratios([part.tally for part in parts]), strict=True))
-    return {key: metric.resolve(draws) for key, metric in plan.items()}
+def harmonic_mean(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """ProcessBench's F1 of the accuracies on clean and on erring traces. It is 0 if either accuracy is."""
+    a, b = np.maximum(a, 0), np.maximum(b, 0)  # a resample can overshoot
+    return 2 * a * b / np.where(a + b == 0, 1, a + b)

@@ -1,18 +1,16 @@
-"""Users' scores, in any of the forms that `audit` takes, checked and made one array over all steps."""
+"""Checks users' scores, in any of the forms that `audit` takes, and makes them one array over all steps."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
 
 from audit_jax.data.known import Source, source_of
 from audit_jax.data.pool import Pool
 from audit_jax.data.tensors import to_numpy
 from audit_jax.errors import InputError
-from audit_jax.metrics.controls import ALWAYS_ADDED
-
-Scores = Float[np.ndarray, " steps"]
+from audit_jax.metrics.controls import in_every_audit
+from audit_jax.metrics.definitions import Scores
 
 
 def is_by_name(pool: Pool, scores: Any) -> bool:
@@ -25,42 +23,43 @@ def is_by_name(pool: Pool, scores: Any) -> bool:
     if len(pool.traces) > 1 and keys >= {trace.id for trace in pool.traces if trace.split != "train"}:
         return False
     whole = (len(pool.traces), len(pool.trace))
-    return not keys <= ids or all(hasattr(own, "__len__") and len(own) in whole for own in scores.values())
+    return not keys <= ids or all(hasattr(given, "__len__") and len(given) in whole for given in scores.values())
 
 
 def flatten(pool: Pool, scores: Mapping[str, Any]) -> dict[str, Scores]:
+    """Checks each named method's scores, and returns them as one array over all steps."""
     if not scores or not all(isinstance(name, str) for name in scores):
         raise InputError("Give the scores of at least one method, each under a name that is text.")
-    if taken := scores.keys() & ALWAYS_ADDED.keys():
+    if taken := scores.keys() & in_every_audit():
         raise InputError(f"{min(taken)!r} is the name of a control. Give those scores another name.")
-    return {name: _flat(pool, name, own) for name, own in scores.items()}
+    return {name: _flat(pool, name, given) for name, given in scores.items()}
 
 
 def _flat(pool: Pool, name: str, scores: Any) -> Scores:
-    """One float64 per step; 0 at the steps of a training trace that has no scores."""
+    """Gives one float64 per step. The steps of a training trace that has no scores get 0."""
     traces, flat = pool.traces, np.zeros(len(pool.trace))
     whole = source_of(scores)
     whole.require_traces(traces, f"{name} scores")
     each = _by_trace(pool, name, scores)
-    for index, (trace, own) in enumerate(zip(traces, each, strict=True)):
-        if own is None and trace.split == "train":
+    for index, (trace, given) in enumerate(zip(traces, each, strict=True)):
+        if given is None and trace.split == "train":
             continue
-        source_of(own).require_traces([trace], f"{name} scores", index)
-        if (values := _numbers(own)).shape != (len(trace.steps),):
+        source_of(given).require_traces([trace], f"{name} scores", index)
+        if (values := _numbers(given)).shape != (len(trace.steps),):
             _require_one_column(values, len(trace.steps), f"{trace.name(index)}: the {name} scores")
             raise InputError(f"{trace.name(index)} needs {len(trace.steps)} {name} scores: one number per step.")
         flat[pool.offsets[index] : pool.offsets[index + 1]] = values
     if not (finite := np.isfinite(flat)).all():
         index, step = pool.trace[finite.argmin()], pool.position[finite.argmin()]
         raise InputError(f"{traces[index].name(index)}: the {name} score of step {step + 1} is not a finite number.")
-    _require_unseen(pool, name, whole, [source_of(own) for own in each])
+    _require_unseen(pool, name, whole, [source_of(given) for given in each])
     return flat
 
 
 def _by_trace(pool: Pool, name: str, scores: Any) -> list[Any]:
     traces, steps = pool.traces, len(pool.trace)
     if isinstance(scores, Mapping):
-        by_id = {str(key): own for key, own in scores.items()}
+        by_id = {str(key): given for key, given in scores.items()}
         for index, trace in enumerate(traces):
             if trace.split != "train" and (trace.id is None or trace.id not in by_id):
                 raise InputError(f"{trace.name(index)} has no {name} scores under its id.")
@@ -74,12 +73,12 @@ def _by_trace(pool: Pool, name: str, scores: Any) -> list[Any]:
     if len(scores) != len(traces):
         raise InputError(f"There are {len(traces)} traces with {steps} steps, but {len(scores)} {name} scores.")
     if steps == len(traces):  # a number for each trace is then a number for each step
-        return [[own] if own is not None and _numbers(own).ndim == 0 else own for own in scores]
+        return [[given] if given is not None and _numbers(given).ndim == 0 else given for given in scores]
     return list(scores)
 
 
 def _numbers(values: Any) -> np.ndarray:
-    """Empty if they are not numbers. A column of numbers counts as a list of them."""
+    """Converts values to an array, which is empty if they are not numbers. A column of numbers counts as a list."""
     try:
         array = to_numpy(values, np.float64)
     except (TypeError, ValueError):

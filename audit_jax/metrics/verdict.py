@@ -1,4 +1,4 @@
-"""From a scorer's rows to its grades and its verdict."""
+"""Decides each scorer's grades and verdict from its rows."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -11,28 +11,28 @@ Rows = Mapping[tuple[str, str], Row]  # one scorer's, by slice and metric
 
 
 def verdicts(rows: Iterable[Row], semantics: str, data: str, leaks: Sequence[str]) -> list[Verdict]:
-    """One for each method among the rows, which are all of one seed. `leaks` names the integrity checks that failed."""
+    """Judges each method among the rows, which are all of one seed. `leaks` names the integrity checks that failed."""
     by_method: dict[str, dict[tuple[str, str], Row]] = {}
     for row in rows:
         by_method.setdefault(row["method"], {})[row["slice"], row["metric"]] = row
-    copied, found = _abilities(by_method.get(COPY_CHECK, {})), []
-    for method, own in by_method.items():
-        abilities, swayed_by = _abilities(own), _swayed_by(own)
+    copied = _abilities(by_method.get(COPY_CHECK, {}))
+
+    def judge(method: str, rows: Rows) -> Verdict:
+        abilities, swayed_by = _abilities(rows), _swayed_by(rows)
         missing = _missing(abilities, swayed_by, copied, leaks)
-        found.append(
-            Verdict(
-                seed=next(iter(own.values()))["seed"],
-                method=method,
-                verdict=_short_of_verifying(own, abilities) if missing else grades.VERIFIES,
-                semantics=semantics,
-                data=data,
-                abilities=abilities,
-                swayed_by=swayed_by,
-                leaks=list(leaks),
-                missing=missing,
-            )
+        return Verdict(
+            seed=next(iter(rows.values()))["seed"],
+            method=method,
+            verdict=_short_of_verifying(rows, abilities) if missing else grades.VERIFIES,
+            semantics=semantics,
+            data=data,
+            abilities=abilities,
+            swayed_by=swayed_by,
+            leaks=list(leaks),
+            missing=missing,
         )
-    return found
+
+    return [judge(method, rows) for method, rows in by_method.items()]
 
 
 def _abilities(rows: Rows) -> dict[str, str]:
@@ -48,7 +48,7 @@ def _swayed_by(rows: Rows) -> list[str]:
 def _missing(
     abilities: Mapping[str, str], swayed_by: Sequence[str], copied: Mapping[str, str], leaks: Sequence[str]
 ) -> list[str]:
-    """Every reason why the verdict is not "verifies steps"."""
+    """Lists every reason why the verdict is not "verifies steps"."""
     missing = [f"The data do not test {name}." for name in edits.NEEDED if name not in abilities]
     missing += [f"Its grade on {name} is {grade}." for name, grade in abilities.items() if grade != grades.CATCHES]
     missing += [f"The harmless edit {name} sways it." for name in swayed_by]
@@ -58,6 +58,8 @@ def _missing(
 
 
 def _short_of_verifying(rows: Rows, abilities: Mapping[str, str]) -> str:
+    """The verdict on a scorer that has not earned "verifies steps"."""
+
     def is_blind(part: str) -> bool:
         return _grade(rows.get((part, "edit_auroc"))) in (grades.BLIND, grades.REVERSED)
 
@@ -80,8 +82,7 @@ def _grade(row: Row | None) -> str:
 
 
 def _holds_chance(row: Row | None) -> bool:
-    """Only half of the faults leave the outcome alone, so in a small test their interval is seldom narrow enough for
-    the grade "blind"."""
+    """A looser test than "blind". Only half of the faults leave the outcome alone, so their interval is wide."""
     if row is None or row["low"] is None or row["high"] is None:
         return False
     return row["low"] <= 0.5 and row["high"] < grades.LOOSELY_NEAR_CHANCE
