@@ -1,4 +1,4 @@
-"""Users' files in, traces and scores out. Plain Python: nothing here imports JAX."""
+"""Reads and writes users' traces and scores. Nothing here imports JAX."""
 
 from audit_jax.formats.containers import read_records
 from audit_jax.formats.mapping import MAPPABLE

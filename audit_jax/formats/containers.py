@@ -1,4 +1,4 @@
-"""Records out of JSON Lines, a JSON array, Parquet or CSV, packed or not; and lines back to a file."""
+"""Reads records from JSON Lines, a JSON array, Parquet or CSV, with or without gzip, and writes lines to a file."""
 
 import codecs
 import gzip
@@ -19,21 +19,14 @@ _CSV_NAME = re.compile(r"\.[ct]sv(\.gz)?$", re.IGNORECASE)
 
 
 def read_records(path: str | os.PathLike[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each record with its origin, such as "traces.jsonl, line 41" or "traces.parquet, row 41".
-
-    Args:
-        path: a file, a folder or a glob, on disk or under `hf://datasets/OWNER/NAME/`.
-
-    Raises:
-        InputError: during iteration, if a file can't be read, is malformed, is past a limit or holds no records.
-    """
+    """Yields each record of the files at `path` after its origin, such as "traces.jsonl, line 41"."""
     for _, origin, record in records_in(parts_of(path)):
         yield origin, record
 
 
 def parts_of(path: str | os.PathLike[str]) -> list[Part]:
     """Makes one part of each file that the path stands for. A file is opened when its records are first asked for."""
-    return [Part(name, _read_file(file, name)) for name, file in files_of(path)]
+    return [Part(name, read_file(file, name)) for name, file in files_of(path)]
 
 
 def records_in(parts: Iterable[Part]) -> Iterator[tuple[Part, str, Record]]:
@@ -59,8 +52,8 @@ def write_lines(path: str | os.PathLike[str], lines: Iterable[str]) -> None:
         raise InputError(f"{os.fspath(path)} can't be written: {error.strerror or error}.") from None
 
 
-def _read_file(path: Path, name: str) -> Iterator[tuple[str, Any]]:
-    """The content tells the container. CSV alone has no mark of its own, and needs its name too."""
+def read_file(path: Path, name: str) -> Iterator[tuple[str, Any]]:
+    """Yields a file's records after their origins. The content tells the kind of file, but CSV needs its name too."""
     try:
         with path.open("rb") as stored:
             limits.require_file_size(os.fstat(stored.fileno()).st_size, name)

@@ -1,4 +1,4 @@
-"""CSV with a header. A cell has no type, so it stays text until a reader that knows its field asks for its value."""
+"""Reads CSV with a header. A cell has no type, so it stays text until a reader that knows its field parses it."""
 
 import ast
 import contextlib
@@ -16,7 +16,7 @@ from audit_jax.formats.fields import require_distinct
 
 _WORDS = {"true": True, "false": False, "null": None}
 _STARTS_A_VALUE = re.compile(r"[\[{\d-]")
-# A quoted text, a word or number, or a closing bracket; and the first character after it that is not a space.
+# This matches a quoted text, a word, a number or a closing bracket, and captures the next character but for spaces.
 _ENTRY = re.compile(r"""(?:'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|[\w.+-]++|[\]}])(?=\s*+(.?))""", re.DOTALL)
 
 
@@ -24,18 +24,17 @@ class Row(dict[str, Any]):
     """A record whose values are the texts of its cells, or None for an empty one."""
 
     def values_but(self, text: Container[str]) -> dict[str, Any]:
-        """The record with each cell's value, except in the columns that hold text."""
+        """Parses each cell with `value_of`, except in the columns that hold text."""
         return {column: cell if cell is None or column in text else value_of(cell) for column, cell in self.items()}
 
 
 def read(file: BinaryIO, name: str) -> Iterator[tuple[str, Row]]:
-    """The header's commonest of comma, semicolon and tab divides the cells. A row's origin is its first line."""
+    """Yields each row after the line on which it starts. The separator is the header's commonest of `,`, `;` and tab."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_RECORD_BYTES))
-    texts = _texts(file, name)
-    ahead = list(itertools.islice(texts, 1))
-    while ahead and not ahead[-1].strip() and (text := next(texts, None)) is not None:
-        ahead.append(text)
-    rows = csv.reader(itertools.chain(ahead, texts), delimiter=max(",;\t", key="".join(ahead[-1:]).count), strict=True)
+    ahead, texts = itertools.tee(_texts(file, name))
+    separator = max(",;\t", key=next(filter(str.strip, ahead), "").count)
+    del ahead  # While it lives, `tee` keeps every line for it.
+    rows = csv.reader(texts, delimiter=separator, strict=True)
     header, start = None, 1
     try:
         for cells in rows:
@@ -57,7 +56,7 @@ def read(file: BinaryIO, name: str) -> Iterator[tuple[str, Row]]:
 
 
 def value_of(cell: str) -> Any:
-    """The list, object, number or truth value that JSON, Python or NumPy writes so; or else the cell itself."""
+    """Parses a list, object, number or truth value as JSON, Python or NumPy prints it. Other text is left as it is."""
     text = cell.strip()
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]

@@ -1,4 +1,4 @@
-"""What every format asks of a record's fields."""
+"""Holds the checks on a record's fields that the formats share."""
 
 import difflib
 import functools
@@ -12,7 +12,7 @@ Record = dict[str, Any]
 T = TypeVar("T")
 
 _KINDS = {str: "text", list: "a list", dict: "an object"}
-# Other names for a field, in lower case and without separators.
+# These patterns match other names for a field, in lower case and without separators.
 _SYNONYMS = {
     "labels": "(step|process|hard|soft|gold|human)?labels?|(step)?ratings|firsterror|(first|earliest)?"
     "(error|mistake|wrong|incorrect|invalid)(steps?(idx|index|indices)?|idx|index|indices|positions?|locations?)",
@@ -38,13 +38,14 @@ class Unusable(Exception):
 
 
 def typed(value: Any, kind: type[T], what: str, origin: str) -> T:
+    """Returns the value if it is of this kind, and refuses it otherwise. `what` names the value in the message."""
     if not isinstance(value, kind):
         raise InputError(f"{origin}: {what} is {value!r:.40}. It must be {_KINDS[kind]}.")
     return value
 
 
 def whole(value: Any) -> int | None:
-    """The value if it is a whole number. Data frames turn a column of them into floats once it has a null."""
+    """Returns a whole number as an int, or else None. A data frame makes floats of whole numbers beside a null."""
     return int(value) if type(value) is int or (type(value) is float and value.is_integer()) else None
 
 
@@ -54,7 +55,7 @@ def require_distinct(columns: list[str], origin: str) -> None:
 
 
 def require_steps(steps: Any) -> None:
-    """A blank step has no text to score, and dropping it alone would shift the places of labels and scores."""
+    """Refuses a record with no steps or a blank one. Dropping only that step would shift labels and scores."""
     if isinstance(steps, list | tuple):
         if not steps:
             raise Unusable("there are no steps")
@@ -76,7 +77,7 @@ def require_no_near_miss(record: Record, known: tuple[str, ...], origin: str) ->
 
 @functools.lru_cache(maxsize=4096)
 def resembled(key: str, fields: tuple[str, ...]) -> list[str]:
-    """The fields for which `key` is another name or a misspelling."""
+    """Lists the fields for which `key` is another name or a misspelling."""
     letters = re.sub(r"[\W_]", "", key.lower())
     return [
         field

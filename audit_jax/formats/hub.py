@@ -1,4 +1,4 @@
-"""Files of a data set on the Hugging Face hub. Only the named files are fetched, and none is ever run."""
+"""Fetches the files of a data set from the Hugging Face hub. Only the named files are fetched, and none is run."""
 
 import glob
 import re
@@ -12,16 +12,16 @@ _ADDRESS = re.compile(r"hf://datasets/[^/]+/[^/]+/[^/]")
 
 
 def download(address: str, data_file: re.Pattern[str]) -> list[tuple[str, Path]]:
-    """The name in the data set and the local path of each file that matches, in order of name.
+    """Returns the name in the data set and the local path of each file at the address, in order of name.
 
-    Globs and revisions mean what they do to the hub's own library. Of a folder, the names that fit `data_file` match.
+    The hub's library resolves globs and revisions. A folder stands for the files in it whose names match `data_file`.
     """
     import huggingface_hub
 
     if not _ADDRESS.match(address):
         raise _no_file_named(address)
     try:
-        # A fresh listing from the hub: a cache that holds only some shards must not pass for the whole.
+        # The listing is always fresh, because a cache that holds only some shards must not pass for the whole.
         hub: Any = huggingface_hub.HfFileSystem(skip_instance_cache=True)
         place = hub.resolve_path(address)
         names = _matches(hub, place, address, data_file)
@@ -43,9 +43,9 @@ def _matches(hub: Any, place: Any, address: str, data_file: re.Pattern[str]) -> 
     if not place.path_in_repo:
         raise _no_file_named(address)
     top = place.unresolve().removesuffix(place.path_in_repo)
-    found = hub.glob(address, detail=True)
-    files = [file for file, entry in found.items() if entry["type"] == "file"]
-    if found and not files and not glob.has_magic(place.path_in_repo):
+    entries = hub.glob(address, detail=True)
+    files = [file for file, entry in entries.items() if entry["type"] == "file"]
+    if entries and not files and not glob.has_magic(place.path_in_repo):
         files = [file for file in hub.find(address) if data_file.search(file)]
     if not files:
         held = ", ".join(entry.removeprefix(top) for entry in hub.ls(top, detail=False))

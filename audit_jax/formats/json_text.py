@@ -1,4 +1,8 @@
-"""JSON Lines and JSON arrays, with the line on which each record starts."""
+"""Reads JSON Lines and JSON arrays, with the line on which each record starts.
+
+The standard library parses each record, but the commas between an array's records are followed here. Neither
+`json.loads` nor ijson tells on which line a record starts, and every later message about the record needs that line.
+"""
 
 import codecs
 import json
@@ -66,7 +70,7 @@ def _array(text: str, name: str, line: int) -> Iterator[tuple[str, Any]]:
 
 
 def _value(text: str, start: int, name: str, line: int, whole_file: bool) -> tuple[Any, int]:
-    """The value at `start`, which lies on `line`, and the position of its end."""
+    """Parses the value at `start`, which lies on `line`, and returns it with the position of its end."""
     try:
         value, end = _DECODER.raw_decode(text, start)
     except json.JSONDecodeError as error:

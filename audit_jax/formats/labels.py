@@ -1,4 +1,4 @@
-"""The ways in which files give their steps' labels."""
+"""Converts the ways in which files label their steps to 1 for valid, 0 for invalid and None for unknown."""
 
 from typing import Any
 
@@ -9,14 +9,14 @@ SIGNS = {"+": 1, "-": 0}
 
 
 def of_signs(labels: Any) -> Any:
-    """A list's + and - as 1 and 0. Anything else is left for Trace to take or refuse."""
+    """Turns a list's + and - into 1 and 0. Anything else is left for Trace to take or refuse."""
     if isinstance(labels, list) and ("+" in labels or "-" in labels):
         return [SIGNS.get(label, label) if isinstance(label, str) else label for label in labels]
     return labels
 
 
 def of_first_error(value: Any, steps: int, origin: str) -> list[int | None]:
-    """The steps after the first error were not judged."""
+    """Labels the steps from the index of the first wrong one. The steps after it were not judged."""
     first = whole(value)
     if first is None or not -1 <= first < steps:
         raise InputError(
@@ -27,7 +27,7 @@ def of_first_error(value: Any, steps: int, origin: str) -> list[int | None]:
 
 
 def of_errors_from_1(value: Any, steps: int, origin: str) -> list[int | None]:
-    """Every step that is not listed is valid."""
+    """Labels the steps from a list of the wrong ones, counted from 1. Every other step is valid."""
     numbers = {whole(number) or 0 for number in typed(value, list, "the list of wrong steps", origin)}
     if min(numbers, default=1) < 1:
         raise InputError(f"{origin}: the wrong steps are {value!r:.40}. Give whole numbers, counted from 1.")
@@ -37,7 +37,7 @@ def of_errors_from_1(value: Any, steps: int, origin: str) -> list[int | None]:
 
 
 def looks_like_labels(value: Any, steps: Any) -> bool:
-    """Whether the value has one truth value, bit or sign for each step."""
+    """Tells whether the value has one truth value, bit or sign for each step."""
     return (
         isinstance(value, list)
         and isinstance(steps, list)

@@ -1,4 +1,4 @@
-"""How much a file may hold. The whole of PRM800K and the whole of Math-Shepherd each fit several times over."""
+"""Limits how much a file may hold. All of PRM800K and all of Math-Shepherd each fit several times over."""
 
 from typing import Any
 

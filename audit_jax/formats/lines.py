@@ -1,4 +1,4 @@
-"""A file's bytes as numbered lines of text, within the limits."""
+"""Reads a file's bytes as numbered lines of text, within the limits."""
 
 from collections.abc import Iterator
 from typing import BinaryIO
@@ -10,7 +10,7 @@ CUT_OFF = "the file is cut off. Copy or write it again."
 
 
 def numbered(file: BinaryIO, name: str) -> Iterator[tuple[int, bytes]]:
-    """A line that is over the limit for a record comes in pieces, the first of which is itself over that limit."""
+    """Yields each line after its number. An overlong line comes in pieces, the first of which is over the limit."""
     size = 0
     for line, data in enumerate(iter(lambda: file.readline(limits.MAX_RECORD_BYTES + 1), b""), 1):
         size += len(data)

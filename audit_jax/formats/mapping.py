@@ -1,4 +1,4 @@
-"""Which column of a file holds each of our fields. A format gives the usual columns, and a user may name others."""
+"""Decides which column holds each of our fields. A format gives the usual columns, and a user may name others."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -33,11 +33,12 @@ class Format(NamedTuple):
     convert: Callable[[Record, Record, str], Iterable[Trace]]
 
     def needs(self, mapped: Mapping[str, str]) -> list[str]:
+        """Lists the columns that a record must have, given the user's mapping."""
         return [mapped.get(field) or self.columns.get(field, field) for field in self.required]
 
 
 def checked(fields: Mapping[str, str] | None) -> dict[str, str]:
-    """A user's mapping, without the fields that it leaves unmapped."""
+    """Checks a user's mapping from fields to columns, and drops the fields that it leaves unmapped."""
     mapped = {field: column for field, column in (fields or {}).items() if column != ""}
     for field, column in mapped.items():
         if field not in MAPPABLE or not isinstance(column, str):
@@ -71,9 +72,9 @@ class Columns:
         settled = {*mapped, *(LABELLINGS if mapped.keys() & LABELLINGS else ())}
         if mapped.get("subset") == "split":
             settled.add("split")
-        self._open = tuple(field for field in format.optional if field not in (*settled, *_ONLY_IF_MAPPED))
+        self._unmapped = tuple(field for field in format.optional if field not in (*settled, *_ONLY_IF_MAPPED))
         self._sources = [
-            *((field, field) for field in self._open),
+            *((field, field) for field in self._unmapped),
             *((field, column) for field, column in format.columns.items() if field not in settled),
             *zip(format.required, self._needs, strict=True),
             *self._unseen.items(),
@@ -84,7 +85,7 @@ class Columns:
         self._no_error: dict[int | None, str] = {}
 
     def take(self, record: Record, origin: str) -> tuple[Record, Record]:
-        """The fields that have a value, under our names; and the record, with a CSV row's cells read as values."""
+        """Returns the fields that have a value, under our names, and the record, with any CSV cells parsed."""
         if isinstance(record, csv_text.Row):
             record = record.values_but(self._texts)
             if (prompt := self._needs[0]) in record:
@@ -103,6 +104,7 @@ class Columns:
         return fields, record
 
     def require_all_seen(self, path: str) -> None:
+        """Refuses a mapping that names a column which no record had."""
         for field, column in self._unseen.items():
             held = list(dict.fromkeys(key for keys in self._plans for key in keys))
             raise InputError(f"{path}: no record has {column!r:.40}, the column for {field!r}, only {held!r:.300}.")
@@ -116,7 +118,7 @@ class Columns:
         self._unseen = {field: column for field, column in self._unseen.items() if column not in keys}
         taken = [(field, column) for field, column in self._sources if column in keys]
         others = [key for key in keys if all(key != column for _, column in self._sources)]
-        near_misses = [(field, key) for key in others for field in resembled(key, self._open)]
+        near_misses = [(field, key) for key in others for field in resembled(key, self._unmapped)]
         plan = _Plan(taken, near_misses, others, any(field in LABELLINGS for field, _ in taken))
         if len(self._plans) < 1024:
             self._plans[keys] = plan
@@ -138,8 +140,8 @@ class Columns:
         for field, key in plan.near_misses:
             if record[key] not in (None, "") and not (labelled if field == "labels" else field in fields):
                 raise _dropped(key, field, origin)
-        lacks_labels = "labels" in self._open and not plan.has_labels
-        lacks_system = "system" in self._open and "system" not in fields and isinstance(fields.get("prompt"), str)
+        lacks_labels = "labels" in self._unmapped and not plan.has_labels
+        lacks_system = "system" in self._unmapped and "system" not in fields and isinstance(fields.get("prompt"), str)
         for key in plan.others:
             if not isinstance(value := record[key], list) or not value:
                 continue
@@ -163,7 +165,7 @@ def _dropped(key: str, field: str, origin: str, advice: str = "") -> InputError:
 
 
 def _prompt_of(cell: Any) -> Any:
-    """A CSV cell is the prompt's text, unless it spells out chat messages or PRM800K's question."""
+    """Keeps a CSV cell as the prompt's text, unless it spells out chat messages or PRM800K's question."""
     if not isinstance(cell, str) or not cell.startswith(("[", "{")):
         return cell
     value = csv_text.value_of(cell)

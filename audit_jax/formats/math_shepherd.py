@@ -1,4 +1,4 @@
-"""Math-Shepherd: in `input` each step ends in a tag, and `label` is the same text with + or - for each tag.
+"""Reads Math-Shepherd, whose `input` ends each step in a tag, and whose `label` has + or - in place of each tag.
 
 Some copies give `label` as the list of those signs.
 """
@@ -36,7 +36,7 @@ FORMAT = Format({"prompt": "input", "labels": "label"}, ("prompt", "labels"), CO
 
 
 def _pair(text: str, signs: list[Any], origin: str) -> tuple[list[str], list[int | None]]:
-    """The text before each tag, and its label from a list that has one for each tag."""
+    """Returns the text before each tag and the labels, given a list with one sign for each tag."""
     *pieces, rest = text.split(TAG)
     if len(signs) != len(pieces):
         raise InputError(f"{origin}: {len(pieces)} step tags but {len(signs)} labels. Give one label for each {TAG}.")
@@ -44,7 +44,7 @@ def _pair(text: str, signs: list[Any], origin: str) -> tuple[list[str], list[int
 
 
 def _align(text: str, signed: str, origin: str) -> tuple[list[str], list[int | None]]:
-    """The text before each tag, and its label. Signs are found by position, as steps hold + and - of their own."""
+    """Returns the text before each tag and the labels. Signs are found by position, as steps contain + and - too."""
     *tagged, rest = text.split(TAG)
     pieces: list[str] = []
     labels: list[int | None] = []
@@ -72,7 +72,7 @@ def _align(text: str, signed: str, origin: str) -> tuple[list[str], list[int | N
 
 
 def _first_step(pieces: list[str]) -> tuple[int, int]:
-    """The piece in which the solution starts, and where in it."""
+    """Finds the piece in which the solution starts, and the position in that piece."""
     for index, piece in enumerate(pieces):
         marks = list(_FIRST_STEP.finditer(piece))
         if marks:

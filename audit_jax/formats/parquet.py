@@ -1,4 +1,4 @@
-"""Parquet files, a batch of rows at a time."""
+"""Reads Parquet files, a batch of rows at a time."""
 
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -11,7 +11,7 @@ MAGIC = b"PAR1"
 
 
 def read(file: BinaryIO, name: str) -> Iterator[tuple[str, Any]]:
-    """Rows are numbered from 1, like lines."""
+    """Yields each row after its origin. Rows are numbered from 1, like lines."""
     import pyarrow
     import pyarrow.parquet
 

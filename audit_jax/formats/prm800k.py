@@ -1,4 +1,4 @@
-"""PRM800K. In phase 1 people built a solution from rated candidate steps; in phase 2 they rated a finished one."""
+"""Reads PRM800K. In phase 1 people built a solution from rated candidate steps; in phase 2 they rated a whole one."""
 
 import re
 from collections.abc import Iterator
@@ -66,17 +66,17 @@ FORMAT = Format({"prompt": "question", "labels": "label"}, ("prompt", "labels"),
 
 
 def _rated_solution(question: Record, steps: list[Step], origin: str) -> list[Candidate]:
-    """The model's whole solution, with ratings for as long as the labeller kept to it."""
+    """Returns the model's whole solution, with ratings for as long as the labeller kept to it."""
     texts = question.get("pre_generated_steps") or [step.candidates[0].text for step in steps if step.candidates]
     texts = [typed(text, str, "a step", origin) for text in typed(texts, list, "'pre_generated_steps'", origin)]
     if not texts:
         raise Unusable("no step was chosen or rated")
     rated: list[Candidate] = []
     for text, step in zip(texts, steps, strict=False):
-        own = next((candidate for candidate in step.candidates if candidate.text.strip() == text.strip()), None)
-        if own is None and step.candidates:
+        same = next((candidate for candidate in step.candidates if candidate.text.strip() == text.strip()), None)
+        if same is None and step.candidates:
             raise Unusable("the rated steps are not those of 'pre_generated_steps'")
-        rated.append(Candidate(text, own.label if own else None))
+        rated.append(Candidate(text, same.label if same else None))
         if step.taken is not None and step.taken.text.strip() != text.strip():
             break  # Later ratings are for the continuation of another step.
     else:
@@ -86,9 +86,10 @@ def _rated_solution(question: Record, steps: list[Step], origin: str) -> list[Ca
 
 
 def _outcome(question: Record) -> int | None:
-    """Known only between integers: other answers can be equal and spelled differently.
+    """Compares the final answer with the right one, if both are integers.
 
-    Counting every exact match as right would let the form of an answer predict the outcome.
+    Other answers can be equal and spelled differently. Counting only their exact matches as right would let the form of
+    an answer predict the outcome.
     """
     given, right = (str(question.get(key)).strip() for key in ("pre_generated_answer", "ground_truth_answer"))
     return int(given == right) if _INTEGER.fullmatch(given) and _INTEGER.fullmatch(right) else None

@@ -1,10 +1,10 @@
-"""Score files: one line per trace, matched by id, with one number per step for each method."""
+"""Reads and writes score files, which have one line per trace, with one number per step for each method."""
 
 import functools
 import json
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,19 +18,31 @@ from audit_jax.formats.fields import Record, whole
 
 UNNAMED = "external"
 CHECK = "text_check"
-_OWN_FIELDS = ("id", "scores", CHECK)
+_RESERVED_FIELDS = ("id", "scores", CHECK)
 _PROMPTS, _STEPS = ("prompt", "problem", "question"), ("steps", "completions")
 
 
 def read_scores(path: str | os.PathLike[str], traces: Sequence[Trace]) -> dict[str, list[np.ndarray | None]]:
-    """For each method, every trace's float64 scores in the order of `traces`. Only a training trace may have None.
+    """Reads a file of step scores, and matches its lines to the traces by id.
 
-    The scores on a line with `"fitted_on": true` know that their scorer was fitted on that trace's problem.
+    Args:
+        path: a file, folder or glob, as for `read_traces`. Each record has an "id" and "scores": one number per step,
+            or such a list for each named method. `"fitted_on": true` says that the scorer saw the trace's problem.
+        traces: the traces that were scored. Only those in the training split may go without scores.
+
+    Returns:
+        For each method, a float64 array or None for each trace, in order. Unnamed scores are called "external".
 
     Raises:
         InputError: with the file, line and cause of the first fault.
+
+    Examples:
+        >>> from audit_jax import read_traces
+        >>> list(read_scores(samples / "scores.jsonl", read_traces(samples / "traces.jsonl")))
+        ['external']
     """
-    places, texts = _places(traces), _Texts(traces)
+    places = _places(traces)
+    texts = functools.cache(lambda: {trace.prompt for trace in traces} | {repr(trace.steps) for trace in traces})
     seen: dict[str, str] = {}
     scores: dict[str, list[np.ndarray | None]] = {}
     first = ""
@@ -47,7 +59,12 @@ def read_scores(path: str | os.PathLike[str], traces: Sequence[Trace]) -> dict[s
             raise InputError(f"{origin}: the id {id!r:.60} repeats {seen[id]}. Give one line per trace.")
         seen[id] = origin
         place = places[id]
-        texts.require_own(record, place, origin)
+        if field := _field_of_other_text(record, traces[place], texts):
+            raise InputError(
+                f"{origin}: by its {field!r}, this line was made for another text than the one with its id "
+                f"({traces[place].name(place)}). Records have been moved, added or changed since. "
+                "Give the traces as they were scored, or score them again."
+            )
         source = _source(record, traces[place], origin)
         if record["scores"] is None and traces[place].split == "train":
             continue
@@ -61,8 +78,8 @@ def read_scores(path: str | os.PathLike[str], traces: Sequence[Trace]) -> dict[s
                 "Give the same methods on every line."
             )
         for method, values in named.items():
-            own = _checked(values, traces[place], f"{origin}: trace {id!r:.60}, method {method!r}")
-            scores[method][place] = own if own is None or source is None else known.known(own, source)
+            array = _checked(values, traces[place], f"{origin}: trace {id!r:.60}, method {method!r}")
+            scores[method][place] = array if array is None or source is None else known.known(array, source)
     missing = [place for id, place in places.items() if id not in seen and traces[place].split != "train"]
     if missing:
         raise InputError(
@@ -80,9 +97,21 @@ def write_scores(
     scores: Mapping[str, Sequence[np.ndarray | None]],
     extra: Sequence[Mapping[str, Any]] | None = None,
 ) -> None:
-    """Writes what `read_scores` reads back exactly. `extra` gives more fields per line. The write is not atomic.
+    """Writes scores as JSON Lines that `read_scores` reads back exactly. The write is not atomic.
 
-    Each line gets a check of its trace's text, and `"fitted_on": true` if its scores know that of themselves.
+    Each line gets a hash of its trace's text, and `"fitted_on": true` if one of our scorers was fitted on its problem.
+
+    Args:
+        path: the file to write. One that exists is replaced.
+        traces: the traces that were scored.
+        scores: for each method's name, one array of step scores per trace. A training trace may have None.
+        extra: for each trace, more fields to write on its line.
+
+    Examples:
+        >>> traces = [Trace("What is 9 + 2?", ["9 + 2 = 11.", "So it is 12."])]
+        >>> write_scores("scores.jsonl", traces, {"judge": [np.array([0.9, 0.2])]})
+        >>> read_scores("scores.jsonl", traces)
+        {'judge': [array([0.9, 0.2])]}
     """
     if not scores:
         raise InputError("There are no scores to write. Give at least one method.")
@@ -95,9 +124,9 @@ def write_scores(
         trace, named = traces[place], {}
         for method, per_trace in scores.items():
             values = None if per_trace[place] is None else np.asarray(per_trace[place], np.float64).tolist()
-            own = _checked(values, trace, f"{trace.name(place)}, method {method!r}")
-            named[method] = None if own is None else own.tolist()
-        for field in extra[place].keys() & _OWN_FIELDS:
+            array = _checked(values, trace, f"{trace.name(place)}, method {method!r}")
+            named[method] = None if array is None else array.tolist()
+        for field in extra[place].keys() & _RESERVED_FIELDS:
             raise InputError(f"{trace.name(place)}: an extra field is called {field!r}. Rename it.")
         line = {"id": id, "scores": named, **extra[place], CHECK: _check_of(trace)}
         if any(known.source_of(per_trace[place]).has_seen(trace) for per_trace in scores.values()):
@@ -106,38 +135,21 @@ def write_scores(
     write_lines(path, lines)
 
 
-class _Texts:
-    """Tells a line that was made for another text than its id now names, as when records without ids have moved."""
+def _field_of_other_text(record: Record, trace: Trace, texts: Callable[[], set[str]]) -> str | None:
+    """Finds a field which shows that a line was made for another trace, as when records without ids have moved.
 
-    def __init__(self, traces: Sequence[Trace]) -> None:
-        self._traces = traces
-
-    def require_own(self, record: Record, place: int, origin: str) -> None:
-        trace = self._traces[place]
-        if record.get(CHECK) is not None and record[CHECK] != _check_of(trace):
-            raise self._mismatch(CHECK, place, origin)
-        # A line may hold the text in a form of its own, such as templated. Only another trace's text is a mismatch.
-        for field in _PROMPTS:
-            if isinstance(prompt := record.get(field), str) and prompt != trace.prompt and prompt in self._prompts:
-                raise self._mismatch(field, place, origin)
-        for field in _STEPS:
-            if isinstance(steps := record.get(field), list) and steps != trace.steps and repr(steps) in self._steps:
-                raise self._mismatch(field, place, origin)
-
-    @functools.cached_property
-    def _prompts(self) -> set[str]:
-        return {trace.prompt for trace in self._traces}
-
-    @functools.cached_property
-    def _steps(self) -> set[str]:
-        return {repr(trace.steps) for trace in self._traces}
-
-    def _mismatch(self, field: str, place: int, origin: str) -> InputError:
-        return InputError(
-            f"{origin}: by its {field!r}, this line was made for another text than the one with its id "
-            f"({self._traces[place].name(place)}). Records have been moved, added or changed since. "
-            "Give the traces as they were scored, or score them again."
-        )
+    `texts` gives every trace's prompt and the repr of its steps. Text that is no trace's, such as a templated prompt,
+    shows nothing.
+    """
+    if record.get(CHECK) is not None and record[CHECK] != _check_of(trace):
+        return CHECK
+    for field in _PROMPTS:
+        if isinstance(prompt := record.get(field), str) and prompt != trace.prompt and prompt in texts():
+            return field
+    for field in _STEPS:
+        if isinstance(steps := record.get(field), list) and steps != trace.steps and repr(steps) in texts():
+            return field
+    return None
 
 
 def _check_of(trace: Trace) -> str:
@@ -151,7 +163,7 @@ def _source(record: Record, trace: Trace, origin: str) -> known.Source | None:
 
 
 def _places(traces: Sequence[Trace]) -> dict[str, int]:
-    """Each trace's place by its id. One without an id goes by its place, as it would once written and read."""
+    """Maps each id to its trace's index. A trace without an id goes by its index, as it would once written and read."""
     places: dict[str, int] = {}
     for place, trace in enumerate(traces):
         if places.setdefault(str(place) if trace.id is None else trace.id, place) != place:

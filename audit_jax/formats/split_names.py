@@ -1,4 +1,4 @@
-"""What a record's `split`, or its file's name, says: train, val or test, or else the subset of a benchmark."""
+"""Reads a record's `split`, or its file's name, as train, val or test, or else as the subset of a benchmark."""
 
 import difflib
 import functools
@@ -28,6 +28,7 @@ class Splits:
         self._first_split = self._first_subset = ""
 
     def settle(self, fields: Record, file: str, origin: str) -> None:
+        """Rewrites `split` and `subset` in one record's fields, and refuses a name that leaves the split in doubt."""
         if isinstance(name := fields.get("split"), str):
             name = fields["split"] = name.strip()
         if name is not None and split_named(name) is not None:
@@ -59,14 +60,14 @@ def _words(name: str) -> list[str]:
 
 
 def _named_by_file(file: str) -> str | None:
-    """The split of the last such word, so that a file's own name goes before its folder's."""
+    """Returns the last split that a path names, so that a file's name counts before its folder's."""
     splits = [split for word in _words(file) if (split := split_named(word.removesuffix("ing")))]
     return splits[-1] if splits else None
 
 
 @functools.lru_cache(maxsize=1024)
 def _is_like_a_split(name: str) -> bool:
-    """True of "tset", "training", "test_ood", "held-out" and "2", and false of "gsm8k" and "humaneval"."""
+    """Tells whether a name may stand for a split, as "tset", "test_ood" and "2" may, and "gsm8k" may not."""
     words = _words(name)
     return not words or any(
         _LIKE_A_SPLIT.fullmatch(word)

@@ -1,4 +1,4 @@
-"""The formats whose records hold a prompt and a list of steps. They differ only in the names of their columns."""
+"""Reads the formats whose records hold a prompt and a list of steps. They differ only in their columns' names."""
 
 from audit_jax.data.trace import Trace
 from audit_jax.formats import labels
@@ -20,7 +20,7 @@ def _convert(fields: Record, record: Record, origin: str) -> list[Trace]:
 
 
 def _convert_published(fields: Record, record: Record, origin: str) -> list[Trace]:
-    """A file that was not written for us may have rows without steps, and an `original` that is not a twin's."""
+    """Converts a record from others' data, which may lack steps, or mean something else by `original`."""
     require_steps(fields.get("steps", []))
     if "edit" not in fields:
         fields.pop("original", None)

@@ -1,4 +1,4 @@
-"""Trace files: any format in, the native one out."""
+"""Reads traces in any format, and writes them in the native one."""
 
 import itertools
 import os
@@ -45,7 +45,7 @@ def read_traces(path: Any, format: str | None = "", fields: Mapping[str, str] | 
     Raises:
         InputError: with the file, the line or row, and the cause of the first fault.
 
-    Example:
+    Examples:
         >>> rows = [{"question": "What is 9 + 2?", "steps": ["9 + 2 = 12."], "labels": [False]}]
         >>> [trace] = read_traces(rows, fields={"prompt": "question"})
         >>> trace.id, trace.prompt, trace.labels
@@ -101,7 +101,15 @@ def as_traces(given: Any) -> Sequence[Trace]:
 
 
 def write_traces(path: str | os.PathLike[str], traces: Iterable[Trace]) -> None:
-    """Writes native JSON Lines. The write is not atomic."""
+    """Writes traces as JSON Lines in the native format. The write is not atomic.
+
+    Args:
+        path: the file to write. One that exists is replaced.
+        traces: the traces, which get one line each.
+
+    Examples:
+        >>> write_traces("converted.jsonl", read_traces(samples / "processbench.json"))
+    """
     containers.write_lines(path, (trace.to_json() for trace in traces))
 
 
