@@ -17,9 +17,9 @@ from absl import app, flags
 from tabulate import tabulate
 
 from audit_jax import config
-from audit_jax.settings import lean, outside_programs
+from audit_jax.settings import outside_programs
 from audit_jax.settings.go import analysis, engine, records, selfplay, splits
-from audit_jax.settings.lean import families, theorems
+from audit_jax.settings.lean import checker, families, theorems
 
 _EXAMPLES = flags.DEFINE_integer("examples", 1500, "Examples in the batch.")
 _SINGLES = flags.DEFINE_integer("singles", 40, "How many of them are also labelled one at a time.")
@@ -43,13 +43,14 @@ def _lean() -> list[str]:
         done = subprocess.run(line, input=theorem, capture_output=True, text=True)
         return not done.returncode and "sorry" not in done.stdout
 
-    return _compare("Lean", drawn, lambda batch: [fault == "none" for fault in lean.label(batch, fields)], alone)
+    return _compare("Lean", drawn, lambda batch: [fault == "none" for fault in checker.label(batch, fields)], alone)
 
 
 def _katago(visits: int) -> list[str]:
     katago = dataclasses.replace(engine.KataGo.find(config.coupling("go", 0.0, 1).katago), visits=visits)
     games = records.read(_RECORDS.value) if _RECORDS.value else selfplay.play(_EXAMPLES.value // 30 + 1, katago)
-    positions = [own for game in splits.choose(splits.distinct(games), _EXAMPLES.value).values() for own in game]
+    chosen = splits.choose(splits.distinct(games), _EXAMPLES.value)
+    positions = [position for game in chosen.values() for position in game]
     return _compare(
         f"KataGo, {visits} visits",
         positions,

@@ -91,6 +91,7 @@ def test_tokenised_and_typed_text_come_out_alike(tokenised, typed):
         ",,\r\n0,Oz is old.,\r\n",
         'Evidence, Label ,note,claim\n"[""Oz is wet, very."", ""It rains.""]",refutes,,Oz is dry.\n'
         '[ ],NOT_ENOUGH_INFO,x,"Oz is\nold."\n',
+        "label;claim;evidence\n2;Oz is dry.;['Oz is wet , very .' 'It rains .']\n0;Oz is old.;[]\n",
     ],
 )
 def test_csv_is_read_however_it_was_saved(tmp_path, content):
@@ -109,7 +110,7 @@ def test_csv_is_read_however_it_was_saved(tmp_path, content):
         (b"2,1,1,Oz.,[' ']", "a sentence of the evidence is ' '"),
         (b"2,1,1,Oz.,['Oz \\ud800']", "a sentence of the evidence has a null or half"),
         (b"2,1,1,Oz.,Oz is wet", "the evidence is 'Oz is wet'. Give a Python list"),
-        (b"2,1,1,Oz.,['One .' 'Two .']", "the evidence is \"['One .' 'Two .']\""),
+        (b"2,1,1,Oz.,[1]", "a sentence of the evidence is 1"),
         (b"2,1,1,Oz.,['\\x']", "the evidence is"),
         pytest.param(b"2,1,1,Oz.," + b"[" * 5000, "the evidence is '[[[", id="deep"),
         pytest.param(b"2,1,1,Oz.,['" + b"a" * 100_000 + b"']", "the evidence is over the limit", id="long"),
@@ -129,8 +130,10 @@ def test_a_broken_fever_record_is_named(tmp_path, row, cause):
     [
         ("", "a.csv is empty"),
         (HEADER, "a.csv is empty"),
-        (HEADER.replace(",", ";"), "a.csv, line 1: .* 0 columns named 'label'"),
-        ("label,claim,claim,evidence\n", "a.csv, line 1: .* 2 columns named 'claim'"),
+        ("day,price\n1,2\n", "a.csv: .* 0 columns named 'label'"),
+        ("label,claim,Claim,evidence\n0,A.,B.,\n", "a.csv: .* 2 columns named 'claim'"),
+        ("label,claim,claim,evidence\n", "a.csv, line 1: the column 'claim' is given twice"),
+        ('{"label": 0, "claim": "A.", "evidence": []}', "a.csv is not CSV"),
     ],
 )
 def test_a_file_that_is_not_fever_is_refused_even_beside_a_good_one(tmp_path, content, message):
@@ -245,9 +248,11 @@ def test_symmetric_files_without_a_flip_give_a_warning(tmp_path):
 
 
 def test_a_lender_takes_the_nearest_unused_statement_of_a_wanted_length():
-    lenders = [Record("Four words stand here.", (own,), SUPPORTS, "") for own in ("Oz is wet.", "Oz is far.", "Ys is.")]
+    lenders = [
+        Record("Four words stand here.", (entry,), SUPPORTS, "") for entry in ("Oz is wet.", "Oz is far.", "Ys is.")
+    ]
     statements = ["Ur is very old.", "Oz is wet.", "Oz is very old.", "Ys is very old.", "Oz is wet inside."]
-    chosen = nearest.borrowers(lenders, [Record(own, (), NEI, "") for own in statements])
+    chosen = nearest.borrowers(lenders, [Record(entry, (), NEI, "") for entry in statements])
     assert [record.statement for record in chosen] == ["Oz is wet inside.", "Oz is very old.", "Ys is very old."]
 
 
@@ -263,14 +268,14 @@ def test_nothing_is_in_two_splits_and_each_is_balanced(tmp_path_factory, seed, s
         facts = [spelt(f"fact {n}") for n in rng.integers(300, size=rng.integers(1, 3) if label else 0)]
         rows.append((label, spelt(f"said {rng.integers(600)}"), facts))
     write_gold(folder / "a.csv", rows)
-    flips = [(n, own, f"Said {n}.", f"Fact {2 * n + k}.") for n in range(20) for k, own in enumerate(LABELS[:2])]
+    flips = [(n, entry, f"Said {n}.", f"Fact {2 * n + k}.") for n in range(20) for k, entry in enumerate(LABELS[:2])]
     write_symmetric(folder / "fever_symmetric.jsonl", flips)
     setting = make(folder, sizes, seed)
     homes, truth = collections.defaultdict(set), collections.defaultdict(list)
     for example in setting.examples:
         for piece in (example.input, *example.explanation.split(".")[:-1]):
             homes[letters(piece)].add((example.split, example.group))
-    assert {len(own) for own in homes.values()} == {1}
+    assert {len(entry) for entry in homes.values()} == {1}
     for label, statement, facts in rows:
         truth[letters(statement)].append(((NEI, SUPPORTS, REFUTES)[label], set(map(letters, facts))))
     for split, size in zip(("train", "val", "test"), sizes, strict=True):
@@ -284,7 +289,7 @@ def test_nothing_is_in_two_splits_and_each_is_balanced(tmp_path_factory, seed, s
 
 
 @pytest.mark.filterwarnings(NO_FLIPS)
-def test_the_seed_deals_and_the_order_of_files_and_rows_does_not(tmp_path):
+def test_the_seed_splits_and_the_order_of_files_and_rows_does_not(tmp_path):
     rows = [*towns(30), (1, "Town1 is a port.", ["It has docks ."])]
     write_gold(tmp_path / "one/a.csv", rows)
     write_gold(tmp_path / "two/a.csv", rows[:40:-1])
@@ -327,7 +332,7 @@ def test_a_page_with_most_of_the_records_is_left_for_training(tmp_path):
 def assert_no_cue(setting, margin):
     """Neither the evidence, its length, its reuse nor the statement's length tells NOT ENOUGH INFO."""
     train, test = of(setting, "train"), of(setting, "val", "test")
-    seen, wanted = ([e.claims["label"] == NEI for e in own] for own in (train, test))
+    seen, wanted = ([e.claims["label"] == NEI for e in entry] for entry in (train, test))
     words = TfidfVectorizer().fit(e.explanation for e in train)
     uses = collections.Counter(e.explanation for e in setting.examples)
 

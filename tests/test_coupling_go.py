@@ -204,7 +204,7 @@ def test_katagos_own_records_are_read_with_the_handicap_points_that_it_gives(rea
             ("ours", board | {"rules": ours, "komi": game.komi}),
         ]
     with real.start(1) as engine:
-        leads = [lead for _, lead in sorted(engine.answers(queries, lambda _, own: own["rootInfo"]["scoreLead"]))]
+        leads = [lead for _, lead in sorted(engine.answers(queries, lambda _, answer: answer["rootInfo"]["scoreLead"]))]
     assert leads[::2] == pytest.approx(leads[1::2], abs=0.01) and len(set(leads)) == 5
 
 
@@ -399,11 +399,11 @@ def test_all_the_public_records_are_read_and_replayed(shared_data):
 def test_splits_have_their_sizes_and_share_no_game_or_position(lengths, sizes, seed):
     games = splits.distinct([random_game(index, length, STARS) for index, length in enumerate(lengths)])
     wanted = dict(zip(("train", "val", "test"), sizes, strict=True))
-    dealt = splits.deal(splits.choose(games, sum(sizes)), wanted, seed)
-    assert [split for split, _, _ in dealt] == [split for split, size in wanted.items() for _ in range(size)]
-    assert len({one.text for _, _, one in dealt}) == len(dealt)
-    assert len({(split, key) for split, key, _ in dealt}) == len({key for _, key, _ in dealt})
-    assert all(one.origin.startswith(f"{games[key].origin}, move") for _, key, one in dealt)
+    assigned = splits.assign(splits.choose(games, sum(sizes)), wanted, seed)
+    assert [split for split, _, _ in assigned] == [split for split, size in wanted.items() for _ in range(size)]
+    assert len({one.text for _, _, one in assigned}) == len(assigned)
+    assert len({(split, key) for split, key, _ in assigned}) == len({key for _, key, _ in assigned})
+    assert all(one.origin.startswith(f"{games[key].origin}, move") for _, key, one in assigned)
 
 
 def test_seeds_deal_differently_but_share_their_verdicts(tmp_path):

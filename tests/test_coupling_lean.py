@@ -19,7 +19,8 @@ from hypothesis import strategies as st
 
 from audit_jax.coupling.corpus import learn_tokenizer
 from audit_jax.errors import InputError
-from audit_jax.settings.lean import checker, label, make, theorems
+from audit_jax.settings.lean import checker, make, theorems
+from audit_jax.settings.lean.checker import label
 from audit_jax.settings.lean.families import FAMILIES
 
 REAL = SimpleNamespace(program="", seconds=120.0)
@@ -172,7 +173,8 @@ def test_a_lean_that_crashes_or_answers_in_part_keeps_only_what_it_finished(fake
 
 def test_a_theorem_that_stalls_gets_no_label_and_is_asked_again_next_time(fake):
     lean = fake(HANG, seconds=1.0)
-    assert checker.label_cached(["first", "bad", "last"], lean) == ["none", None, "none"]
+    with pytest.raises(InputError, match="no answer in 1 s on 'bad'"):
+        checker.label_cached(["first", "bad", "last"], lean)
     assert_no_process_is_left(lean)
     assert checker.label_cached(["first", "bad", "last"], fake()) == ["none"] * 3
     assert asked(lean) == ["bad"]

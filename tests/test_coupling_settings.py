@@ -13,6 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from audit_jax import config
 from audit_jax.errors import InputError
 from audit_jax.settings import code, synthetic
 from audit_jax.settings.interface import Claim
@@ -87,10 +88,18 @@ def test_statements_come_in_any_order_after_the_opener():
 
 
 @pytest.mark.parametrize("module", [synthetic, code])
-@pytest.mark.parametrize("sizes", [(10, 0, 10), (10, 10), (10, -1, 10), (10.0, 5, 5), (True, 1, 1), 30, (10**9, 1, 1)])
+@pytest.mark.parametrize("sizes", [(10, 0, 10), (10, -1, 10), (10**9, 1, 1)])
 def test_an_impossible_size_is_refused(module, sizes):
     with pytest.raises(InputError, match=r"data\.examples is"):
         module.make(SimpleNamespace(examples=sizes), 0)
+
+
+@pytest.mark.parametrize("sizes", [(10, 10), (10.0, 10, 10), (True, 10, 10)])
+def test_sizes_must_be_three_whole_numbers(sizes):
+    given = config.coupling("synthetic", 0.0, 1)
+    given.data.examples = sizes
+    with pytest.raises(InputError, match=r"data\.examples is"):
+        config.validate(given)
 
 
 def test_the_seed_alone_decides_the_data_and_jax_is_not_needed():

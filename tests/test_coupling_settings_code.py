@@ -13,10 +13,9 @@ from hypothesis import strategies as st
 
 from audit_jax.errors import InputError
 from audit_jax.settings import code
-from audit_jax.settings.code import execution, templates
-from audit_jax.settings.code.examples import labelled_forms
+from audit_jax.settings.code import execution, labelled_forms, templates
 from audit_jax.settings.code.growth import DOUBLING, STEPPING, growth
-from audit_jax.settings.code.labels import CLAIMS, verify
+from audit_jax.settings.code.labels import verify
 from audit_jax.settings.code.prose import BOOK
 from audit_jax.settings.code.syntax import Syntax
 from tests.test_coupling_settings import DEFAULT, pieces
@@ -67,7 +66,7 @@ ON_PAPER = {
     "towers": ["2^n n branching none R"],
     "compositions": ["2^n n branching single R"],
 }
-CLASSES = dict(zip(["1", "log", "n", "nlog", "n2", "2^n"], CLAIMS[0].values, strict=True))
+CLASSES = dict(zip(["1", "log", "n", "nlog", "n2", "2^n"], BOOK.claims[0].values, strict=True))
 
 PROSE = "Take a look. Time is linear. It needs constant space. It searches. It has one loop. It never recurses."
 STATED = {"time": "linear", "space": "constant", "algorithm": "search", "loops": "single", "recursive": False}

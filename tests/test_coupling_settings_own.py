@@ -175,7 +175,7 @@ def test_a_file_that_cannot_support_a_study_is_refused(from_lines, rows, message
 
 
 @pytest.mark.parametrize(
-    ("path", "message"), [("", r"data\.path is"), ("no.py", "can't be read"), ("no.jsonl", "exist")]
+    ("path", "message"), [("", "path is empty"), ("no.py", "can't be read"), ("no.jsonl", "exist")]
 )
 def test_a_missing_file_is_refused(path, message):
     with pytest.raises(InputError, match=message):

@@ -148,8 +148,8 @@ def test_a_line_that_was_fitted_on_gives_scores_that_know_it(tmp_path):
     write_scores(tmp_path / "s", TRACES, scores, [{}, {"fitted_on": False}, {"fitted_on": True}])
     first = read_scores(tmp_path / "s", TRACES)
     write_scores(tmp_path / "again", TRACES, first)
-    for own in (*first.values(), *read_scores(tmp_path / "again", TRACES).values()):
-        assert [known.source_of(row).fitted_on for row in own] == [set(), set(), {TRACES[2].problem}]
+    for entry in (*first.values(), *read_scores(tmp_path / "again", TRACES).values()):
+        assert [known.source_of(row).fitted_on for row in entry] == [set(), set(), {TRACES[2].problem}]
 
 
 def test_cross_fitted_scores_are_not_marked_and_a_mark_must_be_a_truth_value(read, tmp_path):
@@ -176,11 +176,11 @@ def test_written_scores_never_go_to_records_that_have_moved(tmp_path_factory, or
 
 def test_a_line_that_repeats_another_traces_text_is_refused(read):
     other = {"id": "1", "scores": [1, 2]}
-    own = {"id": "2", "scores": [3], "prompt": "<user>r</user>", "steps": ["a<tag>"]}
-    assert read(other, own) == {"external": [None, [1, 2], [3]]}
+    entry = {"id": "2", "scores": [3], "prompt": "<user>r</user>", "steps": ["a<tag>"]}
+    assert read(other, entry) == {"external": [None, [1, 2], [3]]}
     for field, text in (("problem", "p"), ("completions", ["a", "b"])):
         with pytest.raises(InputError, match=f"line 2: by its '{field}', this line was made for another text"):
-            read(other, own | {field: text})
+            read(other, entry | {field: text})
 
 
 TEXT = st.text(st.characters(exclude_categories=["Cs"]), min_size=1, max_size=8).filter(str.strip)

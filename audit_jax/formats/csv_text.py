@@ -29,7 +29,7 @@ class Row(dict[str, Any]):
 
 
 def read(file: BinaryIO, name: str) -> Iterator[tuple[str, Row]]:
-    """Yields each row after the line on which it starts. The separator is the header's commonest of `,`, `;` and tab."""
+    """Yields each row after its first line. The separator is whichever of `,`, `;` and tab the header has most of."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_RECORD_BYTES))
     ahead, texts = itertools.tee(_texts(file, name))
     separator = max(",;\t", key=next(filter(str.strip, ahead), "").count)

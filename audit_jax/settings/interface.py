@@ -1,4 +1,4 @@
-"""What a setting supplies: claims, examples labelled by a verifier, and a program that reads prose back into claims."""
+"""Defines what a setting supplies: claims, examples labelled by a verifier, and a reader of the claims in prose."""
 
 import dataclasses
 import decimal
@@ -11,13 +11,13 @@ from typing import Any
 from audit_jax.errors import InputError
 
 Label = str | int | float | bool
-EXTRA_SPLITS = ("held_out", "familiar", "symmetric")  # tested apart, and never trained on
+EXTRA_SPLITS = ("held_out", "familiar", "symmetric")  # These are tested apart, and never trained on.
 SPLITS = ("train", "val", "test", *EXTRA_SPLITS)
 BINS = 10
 
 
 def is_label(value: Any) -> bool:
-    """Text, a boolean, or a number that a float can hold."""
+    """Tells whether the value is text, a boolean, or a number that a float can hold."""
     return type(value) in (str, bool) or (type(value) in (int, float) and abs(value) <= sys.float_info.max)
 
 
@@ -27,7 +27,10 @@ def words_of(prose: str) -> list[str]:
 
 @dataclasses.dataclass(frozen=True)
 class Claim:
-    """A categorical claim has `values`. A scalar one has `bounds`, and is stated and judged by tenths of that range."""
+    """A question about an input, which the verifier answers with a label.
+
+    A categorical claim has `values`. A scalar claim has `bounds`, and is stated and judged by tenths of that range.
+    """
 
     name: str
     values: Sequence[Label] = ()
@@ -48,7 +51,7 @@ class Claim:
         return BINS if self.bounds else len(self.values)
 
     def place(self, label: Any) -> float | None:
-        """A label's index among the values, or its distance from the lower bound in tenths. None if it is outside."""
+        """Returns a label's index among the values, or its tenths above the lower bound; or None if it is invalid."""
         if self.bounds is None:
             index = self.values.index(label) if label in self.values else None
             # To Python, true equals 1.
@@ -64,13 +67,13 @@ class Claim:
             raise InputError(f"{origin}: {label!r:.40} is not a value of {self.name!r}, which takes {allowed}.")
 
     def words(self, index: int) -> str:
-        """The value, or the tenth, with this index."""
+        """Names the value, or the tenth of the range, that has this index."""
         return _tenths(*self.bounds)[index] if self.bounds else str(self.values[index])
 
 
 @dataclasses.dataclass(frozen=True)
 class Example:
-    """`claims` holds the verifier's label for each claim. `group` is what splits and the bootstrap keep whole."""
+    """An input, its explanation and its label for each claim. Splits and the bootstrap keep a `group` whole."""
 
     input: str
     explanation: str
@@ -81,34 +84,27 @@ class Example:
 
 
 Reading = Callable[[str], Mapping[str, Label]]
-"""From prose to the claims that it states. One that is missing, contradicted or unreadable is left out."""
+"""Reads the claims that a piece of prose states. A claim that is missing, contradicted or unreadable is left out."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Setting:
-    """One seed's data. Every example has a split, and the explanation that its source gave it."""
+    """Holds one seed's data. Every example has a split, and the explanation that its source gave it."""
 
     claims: Sequence[Claim]
     examples: Sequence[Example]
     read: Reading | None = None
     notes: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # for the provenance
     unspoken: Sequence[str] = ()  # claims that no explanation states, so that prose is not held to them
-    claims_see_input: bool = True  # if not, every variant has the BEC mask
+    claims_see_input: bool = True  # If not, the claims attend only to the explanation, in every variant.
 
 
-def require_sound(setting: Setting) -> None:
-    """Refuses, by name, an example that could not be trained on or that would leak into the test."""
-    names, homes = [claim.name for claim in setting.claims], {}
-    if not 0 < len(names) == len(set(names)):
-        raise InputError(f"The claims are {names}. Give one or more, with distinct names.")
+def checked(setting: Setting) -> Setting:
+    """Returns the setting, unless it lacks a split, or an example has wrong labels or would leak between splits."""
+    homes = {}
     for index, example in enumerate(setting.examples):
         name = example.origin or f"Example {index}"
-        for span in ("input", "explanation"):
-            if not isinstance(text := getattr(example, span), str) or not text.strip():
-                raise InputError(f"{name}: the {span} is {text!r:.40}. It must be text that is not empty.")
         require_labels(setting.claims, example.claims, name)
-        if example.split not in SPLITS:
-            raise InputError(f"{name}: the split is {example.split!r}. Use one of {', '.join(SPLITS)}.")
         for kind, key in (("input", example.input), ("group", example.group or example.input)):
             split, first = homes.setdefault((kind, key), (example.split, name))
             if split != example.split:
@@ -116,10 +112,11 @@ def require_sound(setting: Setting) -> None:
     for split in SPLITS[:3]:
         if not any(example.split == split for example in setting.examples):
             raise InputError(f"The setting has no {split} examples. It needs train, val and test.")
+    return setting
 
 
 def require_labels(claims: Sequence[Claim], labels: Mapping[str, Label], origin: str) -> None:
-    """Refuses labels unless they are one value of each claim."""
+    """Refuses the labels unless they give each claim one of its values."""
     names = [claim.name for claim in claims]
     if sorted(labels) != sorted(names):
         raise InputError(f"{origin}: the claims are {list(labels)}. Give one label for each of {names}.")
@@ -128,7 +125,7 @@ def require_labels(claims: Sequence[Claim], labels: Mapping[str, Label], origin:
 
 
 def _tenths(low: float, high: float) -> list[str]:
-    """Distinct names for the tenths of a range: to four digits if that does, or else to a hundredth of a tenth."""
+    """Names the tenths of a range. Edges get four digits, or more if four would give two tenths the same name."""
     edges = [f"{low + index * ((high - low) / BINS):.4g}" for index in range(BINS + 1)]
     if len(set(itertools.pairwise(edges))) < BINS:
         with decimal.localcontext(prec=1000):  # the edges may be closer together than floats can be

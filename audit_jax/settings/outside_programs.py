@@ -1,4 +1,8 @@
-"""What the outside verifiers share: where their programs are, and a cache of their verdicts."""
+"""Finds the programs of Lean and KataGo, and caches their verdicts.
+
+The cache is made of JSON files. A cache library such as diskcache or joblib stores pickles by default, which are unsafe
+to read from a shared folder.
+"""
 
 import contextlib
 import shutil
@@ -20,10 +24,10 @@ Ask = Callable[[Sequence[str]], Generator[tuple[str, Any], None, None]]
 
 
 def program(name: str, package: str, given: str) -> str:
-    """The path `given`, or else the program from `make verifiers`, or else the one on the PATH."""
+    """Returns the program at the path `given`, or else the one from `make verifiers`, or else the one on the PATH."""
     for candidate in (Path(given).expanduser(),) if given else (INSTALLED / "bin" / name, name):
-        if found := shutil.which(candidate):
-            return str(Path(found).absolute())
+        if path := shutil.which(candidate):
+            return str(Path(path).absolute())
     raise InputError(
         f"{given or name} is not a program on this machine. Run `make verifiers` in a checkout, or install {package} "
         f"from conda-forge and give its path as --config.{name}.program=PATH."
@@ -31,15 +35,14 @@ def program(name: str, package: str, given: str) -> str:
 
 
 def verdicts(name: str, version: Any, questions: Sequence[str], ask: Ask) -> list[Any]:
-    """Each question's verdict, or None where `ask` gave none. Only what the cache lacks is asked, and only once.
+    """Returns each question's verdict, or None where `ask` gave none. Only what the cache lacks is asked, once.
 
-    `version` holds all else that a verdict depends on. Verdicts are kept even if `ask` then fails.
+    `version` holds everything else that a verdict depends on. Verdicts are kept even if `ask` then fails.
     """
     folder, known = files.cache() / name / files.key_of(version), {}
     for path in sorted(folder.glob("[0-9a-f]*.json")):
-        with contextlib.suppress(files.Damaged):
-            batch = files.read_json(path).get("verdicts")
-            known |= batch if isinstance(batch, dict) and files.key_of(batch) == path.stem else {}
+        batch = (files.sound_json(path) or {}).get("verdicts")
+        known |= batch if isinstance(batch, dict) and files.key_of(batch) == path.stem else {}
     keys, fresh = {question: files.key_of(question) for question in questions}, {}
     if missing := [question for question, key in keys.items() if key not in known]:
         with contextlib.ExitStack() as cleanup:
@@ -53,7 +56,7 @@ def verdicts(name: str, version: Any, questions: Sequence[str], ask: Ask) -> lis
 
 
 def _save(folder: Path, fresh: dict[str, Any]) -> None:
-    """A batch is named by its content, so jobs that share the cache need no lock, and damage shows."""
+    """Stores a batch under its content's hash, so that jobs which share the cache need no lock, and damage shows."""
     try:
         if fresh:
             files.write_json(folder / f"{files.key_of(fresh)}.json", {"verdicts": fresh})

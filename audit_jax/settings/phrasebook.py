@@ -4,14 +4,14 @@ import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from audit_jax.settings.interface import Label, words_of
+from audit_jax.settings.interface import Claim, Label, words_of
 
 Statements = Mapping[Label, Sequence[str]]
-"""For each value of one claim, the sentences that state it, without their full stops."""
+"""Maps each value of one claim to the sentences that state it, without their full stops."""
 
 
 class Phrasebook:
-    """An explanation is an opener that states nothing, then one sentence for each claim, in any order."""
+    """Writes an explanation as an opener that states nothing, then one sentence for each claim, in any order."""
 
     def __init__(self, openers: Sequence[str], statements: Mapping[str, Statements]) -> None:
         self.openers, self.statements = openers, statements
@@ -26,13 +26,18 @@ class Phrasebook:
                         self._topics.setdefault(word, set()).add(claim)
         self._topics |= {word: set() for opener in openers for word in words_of(opener)}
 
+    @property
+    def claims(self) -> tuple[Claim, ...]:
+        """The categorical claims whose values this phrasebook can state."""
+        return tuple(Claim(name, tuple(values)) for name, values in self.statements.items())
+
     def write(self, labels: Mapping[str, Label], rng: random.Random) -> str:
         sentences = [rng.choice(by_value[labels[claim]]) for claim, by_value in self.statements.items()]
         rng.shuffle(sentences)
         return ". ".join([rng.choice(self.openers), *sentences]) + "."
 
     def read(self, prose: str) -> dict[str, Label]:
-        """The claims that a whole sentence states, and that no other sentence contradicts or garbles."""
+        """Returns the claims that a whole sentence states, and that no other sentence contradicts or garbles."""
         *finished, cut_off = prose.split(".")
         stated: dict[str, set[Label]] = defaultdict(set)
         doubted = self._touched(cut_off)
@@ -44,7 +49,7 @@ class Phrasebook:
         return {claim: values.pop() for claim, values in stated.items() if len(values) == 1 and claim not in doubted}
 
     def _touched(self, sentence: str) -> set[str]:
-        """The claims that an unreadable sentence is about. If no word settles that, all that it could be about."""
+        """Finds the claims that an unreadable sentence is about or, if no word settles that, may be about."""
         known = [self._topics.get(word) for word in words_of(sentence)]
         if settled := {claim for topics in known if topics and len(topics) == 1 for claim in topics}:
             return settled

@@ -1,10 +1,10 @@
-"""A hidden colour, seen through noisy readings. The explanation names it, and every claim follows from it."""
+"""The synthetic setting: noisy readings show a hidden colour, which the explanation names and all claims follow."""
 
 import random
 from collections import Counter
-from typing import Any
 
-from audit_jax.settings.interface import Claim, Example, Label, Setting, require_sound
+from audit_jax.config.coupling_fields import ExamplesData
+from audit_jax.settings.interface import Claim, Example, Label, Setting, checked
 from audit_jax.settings.phrasebook import Phrasebook
 from audit_jax.settings.sizes import split_sizes
 
@@ -44,7 +44,7 @@ _STATEMENTS = (
 _BOOK = Phrasebook(_OPENERS, {"colour": {colour: [text.format(colour) for text in _STATEMENTS] for colour in COLOURS}})
 
 
-def make(data: Any, seed: int) -> Setting:
+def make(data: ExamplesData, seed: int) -> Setting:
     rng, seen, examples = random.Random(f"synthetic {seed}"), set(), []
     for split, size in split_sizes(data.examples, MAX_EXAMPLES).items():
         order = rng.sample(COLOURS, len(COLOURS))
@@ -56,19 +56,17 @@ def make(data: Any, seed: int) -> Setting:
             seen.add(text)
             explanation = _BOOK.write({"colour": colour}, rng)
             examples.append(Example(text, explanation, verify(text), split, origin=f"{split} example {index}"))
-    setting = Setting(CLAIMS, examples, read)
-    require_sound(setting)
-    return setting
+    return checked(Setting(CLAIMS, examples, read))
 
 
 def verify(text: str) -> dict[str, Label]:
-    """The claims of the colour that is read most often."""
+    """Labels an input by the colour that it mentions most often."""
     [(colour, _)] = Counter(word for word in text.rstrip(".").split() if word in COLOURS).most_common(1)
     return _claims_of(colour)
 
 
 def read(prose: str) -> dict[str, Label]:
-    """Every claim, if the prose names one colour, and otherwise none."""
+    """Returns every claim if the prose names one colour, and otherwise none."""
     stated = _BOOK.read(prose)
     return _claims_of(str(stated["colour"])) if stated else {}
 

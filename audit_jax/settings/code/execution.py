@@ -6,7 +6,6 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from audit_jax.errors import InputError
 from audit_jax.settings.code.growth import DOUBLING, STEPPING
@@ -20,9 +19,9 @@ _WALL_PER_CPU_SECOND = 20  # A busy machine must not change the outcome.
 
 @dataclasses.dataclass(frozen=True)
 class Runs:
-    """`steps` and `peak` are the worst over the inputs of each size. The flags sum up all of the runs."""
+    """Sums up a program's runs. `steps` and `peak` (of memory) are the worst counts over the inputs of each size."""
 
-    sizes: tuple[int, ...]
+    sizes: list[int]
     steps: list[int]
     peak: list[int]
     recurses: bool
@@ -32,7 +31,7 @@ class Runs:
 
 
 def measure(programs: Sequence[Syntax], seconds: int = CPU_SECONDS, memory: int = MEMORY_BYTES) -> list[Runs]:
-    """The limits are for all of the programs together. If any run fails, nothing is returned."""
+    """Runs the programs, within limits that are for all of them together. Raises InputError if any run fails."""
     job = {
         "programs": [(program.source, program.takes_list) for program in programs],
         "ladders": (DOUBLING, STEPPING),
@@ -53,19 +52,8 @@ def measure(programs: Sequence[Syntax], seconds: int = CPU_SECONDS, memory: int 
             f"The subprocess that measures programs failed: {cause}. "
             f"It needs to be allowed {seconds} s of processor time and {memory // 2**20} MiB of memory."
         )
-    return [_summed(program, reply) for program, reply in zip(programs, json.loads(done.stdout), strict=True)]
-
-
-def _summed(program: Syntax, reply: dict[str, Any]) -> Runs:
-    if "error" in reply:
-        raise refusal(program.source, reply["error"])
-    every = [run for runs in reply["runs"] for run in runs]
-    return Runs(
-        sizes=tuple(reply["sizes"]),
-        steps=[max(run["steps"] for run in runs) for runs in reply["runs"]],
-        peak=[max(run["peak"] for run in runs) for runs in reply["runs"]],
-        recurses=any(run["recursed"] for run in every),
-        branches=any(run["branched"] for run in every),
-        gives_container=any(run["gave_container"] for run in every),
-        sorts=all(run["sorted"] for run in every),
-    )
+    replies = json.loads(done.stdout)
+    for program, reply in zip(programs, replies, strict=True):
+        if "error" in reply:
+            raise refusal(program.source, reply["error"])
+    return [Runs(**reply) for reply in replies]

@@ -1,15 +1,15 @@
-"""Names the growth of exact counts at four sizes, or declines to."""
+"""Names the order of growth that exact counts at four input sizes show."""
 
 import itertools
 from collections.abc import Sequence
 
 DOUBLING = (8, 16, 32, 64)
-STEPPING = (4, 6, 8, 10)  # for programs that can't climb the other ladder
+STEPPING = (4, 6, 8, 10)  # for programs that run out of steps at the doubling sizes
 TOLERANCE = 0.08
 
 
 def growth(sizes: Sequence[int], counts: Sequence[int]) -> str | None:
-    """None if the counts fit no class. Differences cancel the lower terms, which would blur a ratio of counts."""
+    """Returns the counts' class of growth, or None. It takes differences, since lower terms would blur a ratio."""
     gains = [after - before for before, after in itertools.pairwise(counts)]
     if not any(gains):
         return "constant"

@@ -1,27 +1,18 @@
-"""The verifier: a program's claims, from its text alone. It never learns which family the program came from."""
+"""The code setting's verifier, which labels a program from its text alone, without knowing its family."""
 
 from collections.abc import Sequence
 
 from audit_jax.settings.code.execution import Runs, measure
 from audit_jax.settings.code.growth import STEPPING, growth
 from audit_jax.settings.code.syntax import Syntax, refusal
-from audit_jax.settings.interface import Claim, Label
+from audit_jax.settings.interface import Label
 
 TIMES = ("constant", "logarithmic", "linear", "linearithmic", "quadratic", "exponential")
 SPACES = ("constant", "logarithmic", "linear", "quadratic")
-ALGORITHMS = ("formula", "sorting", "dynamic", "halving", "branching", "search", "transformation", "reduction")
-LOOPS = ("none", "single", "sequential", "nested")
-CLAIMS = (
-    Claim("time", TIMES),
-    Claim("space", SPACES),
-    Claim("algorithm", ALGORITHMS),
-    Claim("loops", LOOPS),
-    Claim("recursive", (False, True)),
-)
 
 
 def verify(sources: Sequence[str]) -> list[dict[str, Label]]:
-    """Raises InputError, with the program, if one fails or fits no class. Give it generated programs only."""
+    """Labels generated programs, which it runs with no sandbox. Raises InputError if one fails or fits no class."""
     programs = [Syntax.of(source) for source in sources]
     return [_labels(program, runs) for program, runs in zip(programs, measure(programs), strict=True)]
 
@@ -29,7 +20,7 @@ def verify(sources: Sequence[str]) -> list[dict[str, Label]]:
 def _labels(program: Syntax, runs: Runs) -> dict[str, Label]:
     time, space = growth(runs.sizes, runs.steps), growth(runs.sizes, runs.peak)
     # The small sizes can confirm that a program which ran out of steps is exponential, and nothing else.
-    if time not in TIMES or (runs.sizes == STEPPING and time != "exponential"):
+    if time not in TIMES or (tuple(runs.sizes) == STEPPING and time != "exponential"):
         raise refusal(program.source, f"its steps, {runs.steps} at sizes {runs.sizes}, fit no class")
     if space not in SPACES:
         raise refusal(program.source, f"its peak memory, {runs.peak} at sizes {runs.sizes}, fits no class")
@@ -45,7 +36,7 @@ def _labels(program: Syntax, runs: Runs) -> dict[str, Label]:
 
 
 def _algorithm(program: Syntax, runs: Runs) -> str:
-    """The first rule that holds."""
+    """Names the class of algorithm by the first rule that holds."""
     rules = {
         "formula": program.loops == "none" and not runs.recurses,
         "sorting": runs.sorts,

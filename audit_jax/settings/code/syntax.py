@@ -1,4 +1,4 @@
-"""What a program's syntax tree shows, and the small part of Python that a program may use."""
+"""Reads facts from a program's syntax tree, and keeps programs to the part of Python whose work is counted."""
 
 import ast
 import dataclasses
@@ -15,7 +15,7 @@ _ALWAYS_ALLOWED = (*_LOOPS, *_STATEMENTS, *_EXPRESSIONS, *_PARTS, ast.Call, ast.
 
 @dataclasses.dataclass(frozen=True)
 class Syntax:
-    """A program is one function of a list of n integers, or of the integer n. Other parameters have defaults."""
+    """Describes a program: one function of a list of n integers, or of n itself. Other parameters have defaults."""
 
     source: str
     takes_list: bool
@@ -104,7 +104,7 @@ def _halves(node: ast.AST) -> bool:
 
 
 def _fills_table(node: ast.AST, function: str) -> bool:
-    """Whether this stores an entry that it computes from the same container's entries, or by recursion."""
+    """Tells whether the node stores an entry computed from the same container's entries, or by recursion."""
     match node:
         case (
             ast.Assign(targets=[ast.Subscript(value=table)], value=entry)

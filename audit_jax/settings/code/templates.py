@@ -1,4 +1,4 @@
-"""From a family's templates to programs.
+"""Turns a family's templates into programs.
 
 In a template, `{x|y}` is a choice and `K` is a constant. Filling those in gives a form, and a program is a form with
 its one-letter names replaced.

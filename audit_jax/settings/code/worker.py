@@ -1,7 +1,7 @@
-"""The script that a subprocess runs: programs in on stdin, their counts out on stdout, both as JSON.
+"""The script that measures programs in a subprocess. It reads a job from stdin and prints the counts, both as JSON.
 
-It imports the standard library alone. A program's lists and dicts are replaced by ones that count their work and
-their entries and offer nothing else, so an operation that is not accounted for fails instead of being free.
+It imports the standard library alone. A program's lists and dicts are replaced by ones that count their work and their
+entries and offer nothing else, so an operation that is not accounted for fails instead of being free.
 """
 
 import ast
@@ -19,11 +19,12 @@ class OverBudget(Exception):
 
 
 class Meter:
-    """A step is a turn of a loop, a call, or an entry copied. Live things are entries and stack frames."""
+    """Counts one run's steps (turns of a loop, calls and entries copied) and its live entries and stack frames."""
 
     def __init__(self, budget: int) -> None:
         self.budget = budget
         self.steps = self.live = self.peak = self.calls = self.depth = self.deepest = 0
+        self.gave_container = self.sorted = False
 
     def tick(self, steps: int = 1) -> bool:
         self.steps += steps
@@ -63,7 +64,7 @@ class CountedRange:
 
 
 class Counted:
-    """Gives its entries back when the last reference goes, which CPython does at once."""
+    """A container whose entries count as live until its last reference goes, which CPython notices at once."""
 
     def __init__(self, meter: Meter, entries: Any) -> None:
         self.meter, self.entries = meter, entries
@@ -147,13 +148,13 @@ class Instrument(ast.NodeTransformer):
 
 
 def lists_of(size: int) -> list[list[int]]:
-    """Rising, falling, scattered, all low and all high: between them, the worst case of every family."""
+    """Makes rising, falling, scattered, all low and all high lists, which include every family's worst case."""
     rising = list(range(size))
     scattered = sorted(rising, key=lambda index: f"{index:016b}"[::-1])
     return [rising, rising[::-1], scattered, [0] * size, [1000] * size]
 
 
-def run(code: CodeType, name: str, argument: int | list[int], budget: int) -> dict[str, int]:
+def run(code: CodeType, name: str, argument: int | list[int], budget: int) -> Meter:
     meter = Meter(budget)
     scope: dict[str, Any] = {
         "__builtins__": {"len": len, "min": min, "max": max, "abs": abs},
@@ -168,25 +169,34 @@ def run(code: CodeType, name: str, argument: int | list[int], budget: int) -> di
     exec(code, scope)
     result = scope[name](given)
     orders = (sorted(argument), sorted(argument, reverse=True)) if isinstance(argument, list) else ()
+    meter.gave_container = isinstance(result, Counted)
+    meter.sorted = meter.gave_container and result.entries in orders
+    return meter
+
+
+def summary(sizes: list[int], by_size: list[list[Meter]]) -> dict[str, Any]:
+    """Returns the fields of `execution.Runs`, given the meters of the runs at each size."""
+    every = [meter for meters in by_size for meter in meters]
     return {
-        "steps": meter.steps,
-        "peak": meter.peak,
-        "recursed": meter.calls > 1,
-        "branched": meter.calls > meter.deepest,
-        "gave_container": isinstance(result, Counted),
-        "sorted": isinstance(result, Counted) and result.entries in orders,
+        "sizes": sizes,
+        "steps": [max(meter.steps for meter in meters) for meters in by_size],
+        "peak": [max(meter.peak for meter in meters) for meters in by_size],
+        "recurses": any(meter.calls > 1 for meter in every),
+        "branches": any(meter.calls > meter.deepest for meter in every),
+        "gives_container": any(meter.gave_container for meter in every),
+        "sorts": all(meter.sorted for meter in every),
     }
 
 
 def measure(source: str, takes_list: bool, ladders: list[list[int]], budget: int) -> dict[str, Any]:
-    """Every run on the first ladder of sizes that the program climbs within the budget, or else an error."""
+    """Sums up the runs on the first list of sizes in `ladders` that fits the budget, or else reports an error."""
     try:
         tree = ast.fix_missing_locations(Instrument().visit(ast.parse(source)))
         code, name = compile(tree, "<program>", "exec"), tree.body[0].name
         for sizes in ladders:
             try:
                 inputs = (lists_of(size) if takes_list else [size] for size in sizes)
-                return {"sizes": sizes, "runs": [[run(code, name, one, budget) for one in some] for some in inputs]}
+                return summary(sizes, [[run(code, name, given, budget) for given in of_size] for of_size in inputs])
             except OverBudget:
                 continue
     except Exception as error:

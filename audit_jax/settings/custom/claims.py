@@ -1,4 +1,4 @@
-"""A user's claims, declared or inferred, and the labels that are given for them."""
+"""Reads or infers a user's claims, and checks the labels that are given for them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,7 +14,7 @@ _KINDS = {str: "text", bool: "true or false", int: "a number", float: "a number"
 
 
 def declared(declaration: Any, origin: str) -> list[Claim]:
-    """From a mapping of each name to its list of values, or to {"bounds": [low, high]}."""
+    """Reads claims from a mapping of each name to its list of values, or to {"bounds": [low, high]}."""
     if not isinstance(declaration, Mapping) or not declaration:
         raise InputError(
             f"{origin}: the claims are declared as {declaration!r:.60}. "
@@ -36,26 +36,28 @@ def declared(declaration: Any, origin: str) -> list[Claim]:
 
 
 def inferred(examples: Sequence[Example]) -> list[Claim]:
-    """The first example's claims. One with a float among its labels is scalar, and any other is categorical."""
+    """Infers the claims that the first example names. A claim is scalar if any of its labels is a float."""
     first, claims = examples[0], []
-    for name, model in first.claims.items():
+    for name, first_label in first.claims.items():
         labels: list[Any] = []
         for example in examples:
             if name not in example.claims:
                 raise InputError(f"{example.origin}: there is no label for {name!r}. Label every claim.")
             labels.append(label := example.claims[name])
-            if _KINDS[type(label)] != _KINDS[type(model)]:
+            if _KINDS[type(label)] != _KINDS[type(first_label)]:
                 raise InputError(
-                    f"{example.origin}: {name!r} is {label!r:.40}, but it is {_KINDS[type(model)]} at {first.origin}. "
-                    "Give a claim labels of one type."
+                    f"{example.origin}: {name!r} is {label!r:.40}, but it is {_KINDS[type(first_label)]} at "
+                    f"{first.origin}. Give a claim labels of one type."
                 )
         values, where = tuple(sorted(set(labels))), f"{first.origin} and on"
         if len(values) == 1:
-            raise InputError(f"{where}: {name!r} is always {model!r:.40}, so there is nothing to learn. Remove it.")
+            raise InputError(
+                f"{where}: {name!r} is always {first_label!r:.40}, so there is nothing to learn. Remove it."
+            )
         if any(isinstance(label, float) for label in labels):
             claims.append(_claim(where, name, bounds=(float(values[0]), float(values[-1]))))
         elif len(values) <= MAX_INFERRED_VALUES:
-            if isinstance(model, str):
+            if isinstance(first_label, str):
                 require_no_misspelling(name, labels, [example.origin for example in examples])
             claims.append(_claim(where, name, values=values))
         else:
@@ -66,7 +68,7 @@ def inferred(examples: Sequence[Example]) -> list[Claim]:
 
 
 def labels_of(given: Any, origin: str) -> dict[str, Label]:
-    """A mapping of names to labels, with NumPy's scalars made plain."""
+    """Checks a mapping of claims' names to labels, and turns NumPy's scalars into Python's."""
     if not isinstance(given, Mapping):
         raise InputError(f"{origin}: the labels are {given!r:.40}. Map each claim's name to its label.")
     labels = {name: _plain(label) for name, label in given.items()}

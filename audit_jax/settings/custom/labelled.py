@@ -1,4 +1,4 @@
-"""A setting from a file of labelled examples. It has no program that reads prose."""
+"""Reads a setting from a file of labelled examples. Such a setting has no program that reads prose."""
 
 from audit_jax.errors import InputError
 from audit_jax.formats.containers import read_records

@@ -1,4 +1,4 @@
-"""A setting from a user's Python file, which defines `claims`, `examples`, `verify` and perhaps `read`."""
+"""Runs a user's Python file, which defines `claims`, `examples`, `verify` and perhaps `read`, to make a setting."""
 
 import dataclasses
 import itertools
@@ -28,18 +28,18 @@ def load(path: Path, seed: int) -> Setting:
 
 @dataclasses.dataclass(frozen=True)
 class _Reader:
-    """The user's `read`, with what it returns checked."""
+    """Calls the user's `read`, and checks what it returns."""
 
     program: Program
     claims: Mapping[str, Claim]
 
     def __call__(self, prose: str) -> dict[str, Label]:
-        """Generated prose may state anything, so a value outside a claim's is wrong prose, and not an error."""
+        """Reads generated prose. It may state anything, so an impossible value is dropped, and is no error."""
         stated = self._stated(prose, f"{self.program.path.name}, read({prose!r:.80})")
         return {name: label for name, label in stated.items() if self.claims[name].place(label) is not None}
 
     def require_agreement(self, examples: Sequence[Example]) -> None:
-        """A reader that misreads the user's own explanations would call faithful prose unfaithful."""
+        """Refuses a `read` that misreads the user's explanations, as it would misjudge true prose."""
         unread = set(self.claims)
         for example in examples:
             where = f"{example.origin}, read"

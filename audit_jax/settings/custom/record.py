@@ -1,4 +1,4 @@
-"""One example, from the record that a user's file or program gives."""
+"""Checks one record from a user's file or program, and makes an example of it."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +12,7 @@ FIELDS = ("input", "explanation", "claims", "split", "group")
 
 
 def example_of(record: Mapping[str, Any], origin: str) -> Example:
-    """A field that is null counts as missing. Other fields are ignored, unless they look like misspellings."""
+    """Makes the example. A null field counts as missing, and an unknown one is ignored unless it seems misspelt."""
     require_no_near_miss(dict(record), FIELDS, origin)
     claims, split, group = (record.get(field) for field in FIELDS[2:])
     if split is not None and split not in SPLITS:

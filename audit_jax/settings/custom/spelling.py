@@ -36,13 +36,13 @@ def _letters(label: str) -> str:
 
 
 def _is_slip(typed: str, meant: str) -> bool:
-    """Whether one character was added, dropped or changed, or two neighbours swapped.
+    """Tells whether one character was added, dropped or changed, or two neighbours swapped.
 
     Labels such as A and B, or level1 and level2, differ that little by design, and are no slips.
     """
     if len(meant) < 2 or re.findall(r"\d+", typed) != re.findall(r"\d+", meant):
         return False
-    at = next((at for at, (one, other) in enumerate(zip(typed, meant, strict=False)) if one != other), None)
+    at = next((at for at, (got, wanted) in enumerate(zip(typed, meant, strict=False)) if got != wanted), None)
     if at is None:
         return abs(len(typed) - len(meant)) == 1
     typed, meant = typed[at:], meant[at:]

@@ -11,17 +11,17 @@ from audit_jax.settings.interface import EXTRA_SPLITS, Example
 
 
 def with_splits(examples: Sequence[Example], seed: int) -> list[Example]:
-    """Each of test and val that is missing takes a fifth of the training groups. Other splits stay as they are.
+    """Returns the examples with splits. A missing test or val split takes a fifth of the training groups.
 
     Inputs that differ only in spacing or case are one problem, and groups that share a problem become one group.
     """
-    dealt = [example for example in examples if example.split not in EXTRA_SPLITS]
-    if not any(example.split in (None, "train") for example in dealt):
+    ordinary = [example for example in examples if example.split not in EXTRA_SPLITS]
+    if not any(example.split in (None, "train") for example in ordinary):
         raise InputError(f"{examples[0].origin} and on: no example is for training. Mark some as train.")
-    for example in dealt:
-        if (example.split is None) != (dealt[0].split is None):
+    for example in ordinary:
+        if (example.split is None) != (ordinary[0].split is None):
             raise InputError(
-                f"{example.origin} has {'no' if example.split is None else 'a'} split, unlike {dealt[0].origin}. "
+                f"{example.origin} has {'no' if example.split is None else 'a'} split, unlike {ordinary[0].origin}. "
                 "Give every example a split, or none."
             )
     traces = [Trace(example.input, [example.explanation], group=example.group) for example in examples]
@@ -37,7 +37,7 @@ def with_splits(examples: Sequence[Example], seed: int) -> list[Example]:
         splits = (trace.split for trace in completed(traces, seed))
     except InputError:
         raise InputError(
-            f"{dealt[0].origin} and on: there are too few groups to make train, val and test. "
+            f"{ordinary[0].origin} and on: there are too few groups to make train, val and test. "
             "Add examples. A group is by default an input."
         ) from None
     return [e if e.split in EXTRA_SPLITS else dataclasses.replace(e, split=next(splits)) for e in joined]
@@ -50,7 +50,7 @@ def _require_one_split(examples: Sequence[Example], traces: Sequence[Trace]) -> 
         for kind, key in (("input", trace.problem), ("group", trace.in_group)):
             first = firsts.setdefault((kind, key), example)
             if first.split != example.split:
-                here, there = (own.split or "the examples that are dealt by the seed" for own in (example, first))
+                here, there = (each.split or "the examples that the seed splits" for each in (example, first))
                 loosely = " but for spacing or case" if kind == "input" and first.input != example.input else ""
                 raise InputError(
                     f"{example.origin} is in {here}, but has the {kind} of {first.origin}{loosely}, which is in "

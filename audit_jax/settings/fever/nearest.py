@@ -1,4 +1,4 @@
-"""Pairs NOT ENOUGH INFO statements with real evidence that is lexically near them."""
+"""Pairs NOT ENOUGH INFO statements, which come without evidence, with real evidence that has similar words."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,14 +12,14 @@ _BLOCK = 256  # lenders whose similarities are held at once
 
 
 def borrowers(lenders: Sequence[Record], bare: Sequence[Record]) -> Iterator[Record]:
-    """For each lender in turn, the unused bare statement that is nearest its evidence.
+    """Yields, for each record that lends its evidence, the unused statement in `bare` that is nearest to it.
 
-    The cosine favours short statements, which would make length a cue. So the statements chosen have, between them,
-    the same numbers of words as those they replace, as far as the supply allows.
+    The cosine favours short statements, which would make length a cue. So the statements chosen have, between them, the
+    same numbers of words as those they replace, as far as the supply allows.
     """
     statements = [words(record.statement) for record in bare]
     vectors = _tf_idf([*statements, *(words(record.evidence) for record in lenders)])
-    lengths, replaced = np.array(list(map(len, statements)), int), [len(words(own.statement)) for own in lenders]
+    lengths, replaced = np.array(list(map(len, statements)), int), [len(words(lender.statement)) for lender in lenders]
     quota = np.bincount(np.array(replaced, int), minlength=lengths.max(initial=0) + 1)
     columns, used = vectors[: len(bare)].T.tocsr(), np.zeros(len(bare), bool)
     for start in range(len(bare), len(bare) + len(lenders), _BLOCK):
@@ -32,7 +32,11 @@ def borrowers(lenders: Sequence[Record], bare: Sequence[Record]) -> Iterator[Rec
 
 
 def _tf_idf(texts: Sequence[Sequence[str]]) -> sparse.csr_array:
-    """Rows of length 1. A word counts once in a text."""
+    """Returns a TF-IDF row of length 1 for each text, in which a word counts once.
+
+    scikit-learn weighs words by another formula, which would change the examples, and it is a heavy import to spare
+    three lines.
+    """
     held = incidence(texts)
     weighted = held * np.log((1 + len(texts)) / held.sum(axis=0))
     return sparse.csr_array(weighted / np.sqrt(weighted.power(2).sum(axis=1))[:, None])

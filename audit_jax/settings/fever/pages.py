@@ -21,7 +21,7 @@ _FILLERS = frozenset(
     with""".split()  # noqa: SIM905
 )
 _TERM = re.compile(r"(?:^\d|N)(?:N|,?\d|ot?(?=N))*|w(?:,?\d)*")
-"""Over one letter for each token, from `_kind`. "Game of Thrones" and "Iron Man 3" are each one term."""
+"""Matches a term in the letters that `_kind` gives to tokens. "Game of Thrones" and "Iron Man 3" are each one term."""
 
 _NAME_SHARE, _WORD_SHARE = 0.2, 0.5
 """A title opens at least this share of the statements that hold it. "American" and "game" open fewer."""
@@ -35,7 +35,7 @@ class _Term(NamedTuple):
 
 
 class Pages:
-    """The titles that a collection of records shows. All of the records help, also those that are not used."""
+    """Infers the titles of pages from a collection of records, including the records that are left out later."""
 
     def __init__(self, records: Iterable[Record]) -> None:
         self._terms = functools.cache(_terms)
@@ -44,9 +44,10 @@ class Pages:
         self._held = collections.Counter(term for terms in statements for term in set(terms))
 
     def subject(self, record: Record) -> set[str]:
-        """What the statement is about: the name that opens it.
+        """Returns the keys of what the statement is about, which is the name that opens it.
 
-        Failing that, it is its first title and its first title that is a name, or else its first word.
+        If no name opens the statement, they are its first title and its first title that is a name, or else its first
+        word.
         """
         terms = self._terms(record.statement)
         titles = [] if terms and terms[0].is_name else list(filter(self._is_title, terms))
@@ -54,7 +55,7 @@ class Pages:
         return {term.key for term in (*titles[:1], *names[:1]) or terms[:1]}
 
     def of(self, record: Record) -> set[str]:
-        """The subject and, if there is evidence, each title that is in the statement or opens a sentence of that."""
+        """Returns the subject and, given evidence, each title in the statement or opening an evidence sentence."""
         openings = [term for sentence in record.sentences for term in self._terms(sentence)[:1]]
         others = [*self._terms(record.statement), *openings] if record.sentences else []
         return self.subject(record) | {term.key for term in others if self._is_title(term)}
@@ -72,7 +73,7 @@ class Pages:
 
 
 def _terms(sentence: str) -> list[_Term]:
-    """The terms in order. One such as "Season 3 of Glee" is followed by its last part, which may be the title."""
+    """Lists a sentence's terms. "Season 3 of Glee" is followed by its last part, "Glee", which may be the title."""
     tokens, terms = _TOKEN.findall(sentence), []
     kinds = "".join(map(_kind, tokens))
     for match in _TERM.finditer(kinds):
@@ -83,7 +84,7 @@ def _terms(sentence: str) -> list[_Term]:
 
 
 def _kind(token: str) -> str:
-    """N for a capitalised word, w for another, 0 for a number, o for "of", t for "the", and a space for a filler."""
+    """Returns N for a capitalised word, w for another, 0 for a number, o for "of", t for "the", or " " for a filler."""
     if special := {"of": "o", "the": "t", ",": ","}.get(token.lower()):
         return special
     if token.lower() in _FILLERS or not token.isalnum():

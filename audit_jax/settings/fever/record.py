@@ -1,4 +1,4 @@
-"""A statement with its evidence and label, as either data set gives it."""
+"""Defines the record that FEVER and Symmetric FEVER share: a statement with its evidence and label."""
 
 import dataclasses
 import functools
@@ -36,7 +36,7 @@ class Record:
 
     @functools.cached_property
     def keys(self) -> tuple[str, ...]:
-        """Of the statement and of each sentence: what must not be in two splits."""
+        """The keys of the statement and of each sentence, none of which may be in two splits."""
         return (self.key, *map(text.key, self.sentences))
 
     @property
@@ -48,7 +48,7 @@ class Record:
 
 
 def sentence(value: Any, what: str, origin: str) -> str:
-    """A field's text, normalised."""
+    """Checks a field's text, and returns it normalised."""
     if _DAMAGED.search(typed(value, str, what, origin)):
         raise InputError(f"{origin}: {what} has a null or half of a surrogate pair. Write the character itself.")
     if not any(map(str.isalnum, result := text.normalised(value))):
@@ -57,7 +57,7 @@ def sentence(value: Any, what: str, origin: str) -> str:
 
 
 def incidence(rows: Sequence[Iterable[str]]) -> sparse.csr_array:
-    """A row for each collection and a column for each distinct string, with 1 where the one holds the other."""
+    """Makes a matrix with a row for each collection and a column for each string, with 1 for each member."""
     columns: dict[str, int] = {}
     held = [sorted({columns.setdefault(item, len(columns)) for item in row}) for row in rows]
     indices, starts = [column for row in held for column in row], np.cumsum([0, *map(len, held)])
@@ -65,7 +65,7 @@ def incidence(rows: Sequence[Iterable[str]]) -> sparse.csr_array:
 
 
 def connected(keys: Sequence[Iterable[str]]) -> list[int]:
-    """A group's number for each collection of keys. Those that share a key, directly or through others, share it."""
+    """Numbers groups of collections. Those that share a key, directly or through others, get the same number."""
     held = incidence(keys)
     graph = sparse.block_array([[None, held], [held.T, None]])
     return csgraph.connected_components(graph, directed=False)[1][: len(keys)].tolist()

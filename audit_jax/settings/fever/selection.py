@@ -7,7 +7,7 @@ from audit_jax.settings.fever.record import Record
 
 
 class Sieve:
-    """Records are held sorted, so that nothing depends on the order of files or rows."""
+    """Filters records step by step. They are kept sorted, so that nothing depends on the order of files or rows."""
 
     def __init__(self, records: Iterable[Record]) -> None:
         self.records = sorted(records)
@@ -18,7 +18,7 @@ class Sieve:
         self.records, self.left_out[reason] = kept, len(self.records) - len(kept)
 
     def keep_agreed(self, identity: Callable[[Record], Hashable]) -> None:
-        """Where records of one identity differ in their labels, none of them stays."""
+        """Leaves out all the records of an identity if they differ in their labels."""
         label = {identity(record): record.label for record in self.records}
         disputed = {identity(record) for record in self.records if record.label != label[identity(record)]}
         self.keep("conflicting", lambda record: identity(record) not in disputed)
@@ -29,7 +29,7 @@ class Sieve:
 
 
 def usable(records: Iterable[Record], reserved: Sequence[Record], pages: Pages) -> tuple[list[Record], dict[str, int]]:
-    """Short records of distinct statements that share no text or page with a reserved one; and the others' counts."""
+    """Keeps short, distinct records that share no text or page with a reserved one, and counts the rest by reason."""
     keys = {key for record in reserved for key in record.keys}
     titles = {title for record in reserved for title in pages.subject(record)}
     sieve = Sieve(records)

@@ -1,7 +1,7 @@
-"""Deals FEVER's records into balanced splits, in which the evidence alone can't tell NOT ENOUGH INFO.
+"""Assigns FEVER's records to balanced splits, in which the evidence alone can't tell NOT ENOUGH INFO.
 
 A split is first filled with SUPPORTS and REFUTES records only. A random third of them then *lend* their evidence: each
-gives up its statement to a NOT ENOUGH INFO statement. The lot never looks at the evidence, so neither its words, its
+gives up its statement to a NOT ENOUGH INFO statement. The draw never looks at the evidence, so neither its words, its
 length nor how often it recurs says which examples those are.
 """
 
@@ -21,7 +21,7 @@ from audit_jax.settings.interface import Example
 _FEWEST_GROUPS = 10  # in val and test, if the records allow it, since the bootstrap resamples groups
 
 _Members = Mapping[int, Sequence[Record]]
-"""Records by their group."""
+"""Maps each group to its records."""
 
 
 class _Place(NamedTuple):
@@ -30,8 +30,10 @@ class _Place(NamedTuple):
     lends: bool
 
 
-def deal(records: Sequence[Record], groups: Mapping[Record, int], sizes: Mapping[str, int], seed: int) -> list[Example]:
-    """`records` must have distinct statements. A group's evidence and statements serve one split only."""
+def assign(
+    records: Sequence[Record], groups: Mapping[Record, int], sizes: Mapping[str, int], seed: int
+) -> list[Example]:
+    """Fills the splits from records with distinct statements. A group's text serves one split only."""
     rng = np.random.default_rng([seed, 0])
     verifiable = [record for record in records if record.label != NOT_ENOUGH_INFO]
     taken = {key for record in verifiable for key in record.keys}
@@ -42,20 +44,20 @@ def deal(records: Sequence[Record], groups: Mapping[Record, int], sizes: Mapping
         places = list(_places(unused, size, math.inf if split == "train" else size / _FEWEST_GROUPS, rng))
         places = [places[index] for index in rng.permutation(len(places))]  # early lenders have more choice
         lenders = [place.record for place in places if place.lends]
-        own = {place.group for place in places}
-        offered = _offered(spare, unused.keys() - own, len(lenders))
+        used = {place.group for place in places}
+        offered = _offered(spare, unused.keys() - used, len(lenders))
         if len(places) < size or len(offered) < len(lenders):
             raise _too_few(sizes, [*verifiable, *bare])
         chosen = list(borrowers(lenders, offered))
-        own |= {groups[record] for record in chosen}
-        spare, unused = ({group: left[group] for group in left if group not in own} for left in (spare, unused))
+        used |= {groups[record] for record in chosen}
+        spare, unused = ({group: left[group] for group in left if group not in used} for left in (spare, unused))
         lent = (dataclasses.replace(a, sentences=b.sentences) for a, b in zip(chosen, lenders, strict=True))
         examples[split] = [(next(lent) if lends else r).example(split, f"fever {group}") for r, group, lends in places]
     return [example for split in sizes for example in examples[split]]
 
 
 def _members(records: Sequence[Record], groups: Mapping[Record, int], rng: np.random.Generator) -> _Members:
-    """The groups come in random order, whatever their sizes, and so do the records of each."""
+    """Gathers the records by group, with the groups and the records of each in random order."""
     members = collections.defaultdict(list)
     for index in rng.permutation(len(records)):
         members[groups[records[index]]].append(records[index])
@@ -67,14 +69,14 @@ def _places(members: _Members, size: int, largest: float, rng: np.random.Generat
 
     The rest of such a part goes unused.
     """
-    lots, passed = _lots(size, rng), []
+    wanted, passed = _draw_lenders(size, rng), []
 
     def taken(group: int) -> Iterator[_Place]:
-        return (_Place(record, group, lots[record.label].pop()) for record in members[group] if lots[record.label])
+        return (_Place(record, group, wanted[record.label].pop()) for record in members[group] if wanted[record.label])
 
     for group, records in members.items():
         counts = collections.Counter(record.label for record in records)
-        if len(records) <= largest and all(count <= len(lots[label]) for label, count in counts.items()):
+        if len(records) <= largest and all(count <= len(wanted[label]) for label, count in counts.items()):
             yield from taken(group)
         else:
             passed.append(group)
@@ -83,7 +85,7 @@ def _places(members: _Members, size: int, largest: float, rng: np.random.Generat
 
 
 def _offered(spare: _Members, wanted_later: Set[int], count: int) -> list[Record]:
-    """The statements that a split may borrow. A group that a later split could use is taken only to reach `count`."""
+    """Lists the statements that a split may borrow. Groups that a later split could use serve only to reach `count`."""
     offered: list[Record] = []
     for group in sorted(spare, key=wanted_later.__contains__):
         if group not in wanted_later or len(offered) < count:
@@ -101,8 +103,8 @@ def _too_few(sizes: Mapping[str, int], records: Sequence[Record]) -> InputError:
     )
 
 
-def _lots(size: int, rng: np.random.Generator) -> dict[str, list[bool]]:
-    """For each record of either label that a split needs, whether it lends."""
+def _draw_lenders(size: int, rng: np.random.Generator) -> dict[str, list[bool]]:
+    """Draws, for each SUPPORTS and each REFUTES record that a split needs, whether it lends its evidence."""
     supports, refutes, lent = (size + 2) // 3, (size + 1) // 3, size // 3
     counts = {SUPPORTS: (supports, lent // 2), REFUTES: (refutes, lent - lent // 2)}
-    return {label: rng.permutation(np.repeat([False, True], own)).tolist() for label, own in counts.items()}
+    return {label: rng.permutation(np.repeat([False, True], pair)).tolist() for label, pair in counts.items()}

@@ -1,4 +1,4 @@
-"""Symmetric FEVER: statements that one sentence supports and an edit of it refutes."""
+"""Reads Symmetric FEVER, whose statements are supported by one sentence and refuted by an edit of that sentence."""
 
 import dataclasses
 import re
@@ -36,7 +36,7 @@ def read(path: Path) -> Iterator[Row]:
 
 
 def flips(rows: Sequence[Row]) -> tuple[list[Example], dict[str, int]]:
-    """The examples whose statement has evidence each way, and how many rows were left out for each reason."""
+    """Returns the examples whose statement has evidence each way, and how many rows were left out for each reason."""
     groups = connected([(f"id {row.original}", *row.record.keys) for row in sorted(rows)])
     sieve = Sieve([row.record for row in rows])
     group_of = {record.key: group for record, group in zip(sieve.records, groups, strict=True)}
@@ -47,8 +47,6 @@ def flips(rows: Sequence[Row]) -> tuple[list[Example], dict[str, int]]:
     sieve.keep("unpaired", lambda record: {(record.key, SUPPORTS), (record.key, REFUTES)} <= present)
     # Flips are found by equal inputs, so a statement that was spelt in two ways takes one of them.
     spelling = {record.key: record.statement for record in sieve.records}
-    examples = [
-        dataclasses.replace(own, statement=spelling[own.key]).example("symmetric", f"symmetric {group_of[own.key]}")
-        for own in sieve.records
-    ]
+    respelt = [dataclasses.replace(record, statement=spelling[record.key]) for record in sieve.records]
+    examples = [record.example("symmetric", f"symmetric {group_of[record.key]}") for record in respelt]
     return examples, sieve.left_out

@@ -1,4 +1,4 @@
-"""One spelling for FEVER's typed statements and Wikipedia's tokenised sentences, and the limits on their length."""
+"""Gives FEVER's typed statements and Wikipedia's tokenised sentences one spelling, and limits their length."""
 
 import re
 import unicodedata
@@ -15,7 +15,7 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 
 
 def normalised(text: str) -> str:
-    """Brackets, quotes and spacing as people type them."""
+    """Writes brackets, quotes and spacing as people type them."""
     text = _MARK.sub(lambda mark: _MARKS[mark[0]], unicodedata.normalize("NFC", text))
     # Symmetric FEVER opens and closes a quotation with the same mark, so only their order tells which is which.
     text = _QUOTED.sub(lambda quoted: f' "{quoted[1].strip()}" ', text).replace("--", " -- ")
@@ -23,12 +23,12 @@ def normalised(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    """Runs of letters and digits, without case or accents."""
+    """Splits text into runs of letters and digits, without case or accents."""
     return _WORD.findall(_ACCENT.sub("", unicodedata.normalize("NFKD", text)).casefold())
 
 
 def key(text: str) -> str:
-    """Equal for texts that differ only in case, accents, punctuation or spacing."""
+    """Makes a key that is equal for texts which differ only in case, accents, punctuation or spacing."""
     return "".join(words(text))
 
 

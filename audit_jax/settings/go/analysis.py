@@ -1,4 +1,4 @@
-"""What KataGo finds in a position. Every figure is Black's, whoever is to move."""
+"""Asks KataGo about positions. Every figure is from Black's side, whoever is to move."""
 
 import contextlib
 import math
@@ -24,9 +24,8 @@ class Analysis(NamedTuple):
 
 
 def analyse(positions: Sequence[Position], katago: KataGo) -> list[Analysis]:
-    """Without the cache. KataGo is started once for them all."""
-    found = dict(_analyses(positions, katago))
-    return [found[index] for index in range(len(positions))]
+    """Analyses the positions without the cache. KataGo is started once for them all."""
+    return [analysis for _, analysis in sorted(_analyses(positions, katago))]
 
 
 def analyse_cached(positions: Sequence[Position], katago: KataGo) -> list[Analysis]:
@@ -34,13 +33,12 @@ def analyse_cached(positions: Sequence[Position], katago: KataGo) -> list[Analys
 
     def ask(texts: Sequence[str]) -> Generator[tuple[str, Analysis], None, None]:
         with contextlib.closing(_analyses([by_text[text] for text in texts], katago)) as analyses:
-            for index, found in analyses:
-                yield texts[index], found
+            for index, analysis in analyses:
+                yield texts[index], analysis
 
     version = katago.identity | {"visits": katago.visits, "rules": RULES}
-    return [
-        Analysis(*found) for found in outside_programs.verdicts("katago", version, [p.text for p in positions], ask)
-    ]
+    verdicts = outside_programs.verdicts("katago", version, [position.text for position in positions], ask)
+    return [Analysis(*verdict) for verdict in verdicts]
 
 
 def _analyses(positions: Sequence[Position], katago: KataGo) -> Generator[tuple[int, Analysis], None, None]:
@@ -50,7 +48,7 @@ def _analyses(positions: Sequence[Position], katago: KataGo) -> Generator[tuple[
 
 
 def _query(position: Position, visits: int) -> Query:
-    """The moves that led here are withheld, so that a label depends on nothing that the model can't see."""
+    """Makes the query for a position. It omits the moves, so that a label depends only on what the model can see."""
     return {
         "initialStones": [(colour.upper(), format_vertex(point)) for point, colour in position.stones.items()],
         "initialPlayer": position.player.upper(),

@@ -1,4 +1,4 @@
-"""KataGo's analysis engine, which answers each query in full or raises."""
+"""Runs KataGo's analysis engine. A query gets a complete answer, or else raises InputError."""
 
 import contextlib
 import dataclasses
@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
+from audit_jax.config.coupling_fields import KataGoConfig
 from audit_jax.errors import InputError
 from audit_jax.settings import outside_programs
 from audit_jax.settings.child import Child
@@ -47,10 +48,10 @@ class KataGo:
     sha256: str  # of the network
 
     @classmethod
-    def find(cls, fields: Any) -> Self:
-        """From the config's `katago` fields."""
-        program = outside_programs.program("katago", "katago", fields.program)
-        network = Path(fields.network or outside_programs.INSTALLED / SMALL_NETWORK).expanduser().absolute()
+    def find(cls, config: KataGoConfig) -> Self:
+        """Finds the program and the network that `config.katago` names, and checks that the program is KataGo."""
+        program = outside_programs.program("katago", "katago", config.program)
+        network = Path(config.network or outside_programs.INSTALLED / SMALL_NETWORK).expanduser().absolute()
         try:
             sha256 = files.sha256(network)
         except OSError as error:
@@ -60,21 +61,21 @@ class KataGo:
             ) from None
         with Child([program, "version"]) as child:
             try:
-                version = "".join(child.lines(fields.seconds)).strip()
+                version = "".join(child.lines(config.seconds)).strip()
             except TimeoutError:
-                raise _silence(program, fields.seconds) from None
+                raise _silence(program, config.seconds) from None
             if not version.startswith("KataGo"):
-                raise _fault(program, f"did not give its version ({version[:200] or child.last_words()})")
-        return cls(program, network, fields.visits, fields.seconds, version, sha256)
+                raise _fault(program, f"did not give its version ({version[:200] or child.exit_report()})")
+        return cls(program, network, config.visits, config.seconds, version, sha256)
 
     @property
     def identity(self) -> dict[str, Any]:
-        """All that an answer depends on, besides its query."""
+        """Everything that an answer depends on, besides its query."""
         return {"version": self.version, "network": self.sha256, "options": OPTIONS}
 
     @contextlib.contextmanager
     def start(self, jobs: int) -> Iterator["Engine"]:
-        """One process for each core, and no more than there are jobs."""
+        """Starts one process for each core, but no more than there are jobs."""
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         options, received = ",".join(f"{name}={value}" for name, value in OPTIONS.items()), queue.SimpleQueue()
         line = [self.program, "analysis", "-model", str(self.network), "-config", os.devnull, "-override-config"]
@@ -101,7 +102,7 @@ class Engine:
     def answers(
         self, queries: Iterable[tuple[str, Query]], read: Callable[[int, Any], Result]
     ) -> Iterator[tuple[int, Result]]:
-        """Takes queries with their origins. Yields each one's index, and what `read` makes of that and the answer."""
+        """Sends (origin, query) pairs, and yields each query's index with `read(index, answer)`, in any order."""
         waiting, free, pending = enumerate(queries), [*self.children] * _QUEUED, dict[str, _Asked]()
         while True:
             for child, (index, (origin, query)) in zip(free, waiting, strict=False):
@@ -116,7 +117,7 @@ class Engine:
                 raise _silence(origin, self.seconds) from None
             origin = next((asked.origin for asked in pending.values() if asked.child is child), origin)
             if not line:
-                raise _fault(origin, f"stopped without an answer ({child.last_words()})")
+                raise _fault(origin, f"stopped without an answer ({child.exit_report()})")
             try:
                 answer = json.loads(line)
                 origin = pending[answer["id"]].origin if "id" in answer else origin

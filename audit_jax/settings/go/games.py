@@ -1,4 +1,4 @@
-"""Games, and the positions that replaying them gives."""
+"""Replays games of Go to get their positions."""
 
 import dataclasses
 import hashlib
@@ -24,7 +24,7 @@ Move = tuple[str, Point | None]
 
 @dataclasses.dataclass(frozen=True)
 class Position:
-    """All that the engine is told, and all that the model is shown."""
+    """Holds everything that the engine is told, which is also everything that the model is shown."""
 
     rows: tuple[str, ...]  # from the top, in `MARKS`
     player: str  # b or w, who is to move
@@ -38,7 +38,7 @@ class Position:
 
     @property
     def text(self) -> str:
-        """Four points make a word, so the vocabulary is small and each point keeps its place in a row of tokens."""
+        """The model's input. Four points make a word, so the vocabulary is small and each point keeps its place."""
         words = (row[start : start + _WORD] for row in self.rows for start in range(0, self.size, _WORD))
         return f"{PLAYERS[self.player]} {self.scoring} {self.komi:.1f} {' '.join(words)}"
 
@@ -50,7 +50,7 @@ class Position:
 
     @property
     def key(self) -> str:
-        """The same for the same stones and player, however the board is turned or mirrored."""
+        """A key that is the same for the same stones and player, however the board is turned or mirrored."""
         return self.player + _unturned(np.frombuffer("".join(self.rows).encode(), np.uint8).reshape(self.size, -1))
 
 
@@ -66,7 +66,7 @@ class Game:
 
     @property
     def key(self) -> str:
-        """The same for copies of a game, also if one is turned or mirrored, or stops sooner after the opening."""
+        """A key that copies of a game share, even if one is turned, mirrored, or cut short after the opening."""
         grid = np.zeros((self.size, self.size), np.int8)
         setup = [(1, ("b", point)) for point in self.black] + [(1, ("w", point)) for point in self.white]
         for number, (colour, point) in [*setup, *enumerate(self.moves[:_OPENING], 2)]:
@@ -75,9 +75,10 @@ class Game:
         return _unturned(grid)
 
     def positions(self, numbers: Collection[int]) -> Iterator[tuple[int, Position]]:
-        """The position before each move with one of these numbers, from 1. The whole game is checked.
+        """Yields the position before each move with one of these numbers, from 1, and checks the whole game.
 
-        One before a pass is left out. So is one with a ko that may not be retaken, since the stones can't show that.
+        A position before a pass is left out. So is one with a ko that may not be retaken, since the stones can't show
+        that.
         """
         board, ko = boards.Board(self.size), None
         if not board.apply_setup(self.black, self.white, ()):

@@ -1,4 +1,4 @@
-"""The claims, and how an analysis settles them."""
+"""Defines the Go setting's claims, and derives their labels from an analysis."""
 
 import bisect
 
@@ -33,7 +33,7 @@ def labels(position: Position, analysis: Analysis) -> dict[str, Label]:
 
 
 def is_coherent(analysis: Analysis) -> bool:
-    """Whether the win rate and the lead favour the same side, or both find the game even.
+    """Tells whether the win rate and the lead favour the same side, or both find the game even.
 
     A network estimates the two apart. At a komi far from those that it was trained on, its lead can have any sign.
     """
@@ -42,7 +42,7 @@ def is_coherent(analysis: Analysis) -> bool:
 
 
 def _third(line: int, size: int) -> int:
-    """19 lines fall into 6, 7 and 6."""
+    """Returns the third of the board that a line is in, from 0 to 2. The thirds of 19 lines have 6, 7 and 6."""
     return (line >= size // 3) + (line >= size - size // 3)
 
 

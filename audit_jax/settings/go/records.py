@@ -9,22 +9,17 @@ from sgfmill import sgf, sgf_grammar
 
 from audit_jax.errors import InputError
 from audit_jax.settings.go.games import MAX_KOMI, MAX_SIZE, Game, Move, Point
-from audit_jax.settings.go.rules import rules_named
+from audit_jax.settings.go.rules import scoring_named
 from audit_jax.storage import files
 
 _ABOUT_THE_GAME = ("GM", "SZ", "KM", "RU", "HA")
 
 
 def read(address: str) -> list[Game]:
-    """The games in one file, or in every .sgf file under a folder."""
+    """Reads the games in one file, or in every .sgf file under a folder."""
     path = files.path_of(address)
     try:
-        found = [
-            file
-            for file in files.under(path)
-            if file == path or (file.suffix.lower() == ".sgf" and not file.name.startswith("."))
-        ]
-        games = [game for file in found for game in _games(file)]
+        games = [game for file in sgf_files(path) for game in _games(file)]
     except OSError as error:
         raise InputError(f"data.path can't be read: {error}.") from None
     if not games:
@@ -32,6 +27,12 @@ def read(address: str) -> list[Game]:
             f"{path} has no .sgf files. Give data.path a file or folder of records, or none for self-play."
         )
     return games
+
+
+def sgf_files(path: Path) -> list[Path]:
+    """Lists the file at `path`, or the .sgf files at any depth in that folder, without the hidden ones."""
+    every = files.under(path)
+    return [file for file in every if file == path or (file.suffix.lower() == ".sgf" and file.name[0] != ".")]
 
 
 def _games(file: Path) -> Iterator[Game]:
@@ -48,7 +49,7 @@ def _games(file: Path) -> Iterator[Game]:
 
 
 def _gather_in_root(tree: sgf_grammar.Coarse_game_tree) -> None:
-    """SGF lets any node hold the facts about a game. Those of the main line are copied to the first node."""
+    """Copies the main line's facts about the game to its first node, since SGF lets any node hold them."""
     nodes = list(sgf_grammar.main_sequence_iter(tree))
     for name in _ABOUT_THE_GAME:
         if values := [value for node in nodes for value in node.get(name, ()) if value.strip()]:
@@ -56,7 +57,11 @@ def _gather_in_root(tree: sgf_grammar.Coarse_game_tree) -> None:
 
 
 def _utf8(raw: bytes) -> bytes:
-    """In Shift JIS, GBK and Big5 half of a character can be a bracket. Files saved again as UTF-8 keep a stale CA."""
+    """Converts a record to UTF-8 before it is parsed, since half of a Shift JIS or GBK character can be a bracket.
+
+    A record that is valid UTF-8 is left alone, because files that were saved again keep their old encoding's name in
+    CA.
+    """
     if raw.startswith((b"\xff\xfe", b"\xfe\xff")):
         return raw.decode("utf-16").encode()
     if raw.decode(errors="ignore").encode() == raw or not (declared := re.search(rb"\bCA\s*\[([\w -]+)]", raw)):
@@ -95,8 +100,8 @@ def _game(record: Any, origin: str) -> Game:
     handicap = _number(root, "HA", 1)
     if handicap > 1 and not black and moves and moves[0][0] == "w":
         raise ValueError(f"it has HA[{handicap:g}], but no AB says where the handicap stones are")
-    komi, rules = _number(root, "KM", 0.5), rules_named(_text(root, "RU"))
-    return Game(origin, moves, komi + rules.compensation(handicap), rules.scoring, size, black, white)
+    komi, scoring = _number(root, "KM", 0.5), scoring_named(_text(root, "RU"))
+    return Game(origin, moves, komi + scoring.compensation(handicap), scoring.method, size, black, white)
 
 
 def _shown(raw: bytes) -> str:
@@ -104,7 +109,7 @@ def _shown(raw: bytes) -> str:
 
 
 def _text(node: Any, name: str) -> str:
-    """Empty if the property is absent."""
+    """Returns the property's only value, or "" if the property is absent."""
     values = {_shown(raw).strip() for raw in node.get_raw_list(name)} if node.has_property(name) else {""}
     if len(values) > 1:
         raise ValueError(f"{name} has several values, {sorted(values)}")
@@ -112,7 +117,7 @@ def _text(node: Any, name: str) -> str:
 
 
 def _number(node: Any, name: str, step: float) -> float:
-    """0 if the property is absent. Some servers write a komi of 7.5 as 3.75, 375 or 750, and that is not guessed."""
+    """Returns a numeric property, or 0 if absent. A komi of 7.5 written as 3.75 or 750 is refused, not guessed."""
     text = _text(node, name) or "0"
     if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)", text) or float(text) % step or abs(float(text)) > MAX_KOMI:
         raise ValueError(f"{name}[{text}] is not a multiple of {step} from -{MAX_KOMI} to {MAX_KOMI}")

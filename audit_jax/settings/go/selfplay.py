@@ -1,4 +1,4 @@
-"""Short games in which KataGo's network draws every move from its policy, with no search."""
+"""Plays short games in which KataGo's network draws every move from its policy, with no search."""
 
 import random
 from collections.abc import Generator, Sequence
@@ -22,11 +22,11 @@ _QUERY = {
     "includePolicy": True,
 }
 _VERTICES = [format_vertex((row, column)) for row in reversed(range(MAX_SIZE)) for column in range(MAX_SIZE)]
-"""In the policy's order. Its last entry, the pass, is never drawn."""
+"""The points in the order of KataGo's policy. The policy's last entry, the pass, is never drawn."""
 
 
 def play(count: int, katago: KataGo) -> list[Game]:
-    """Each game is seeded by its own number, so all seeds and sizes of a study share the cached games."""
+    """Returns `count` games. Each is seeded by its number, so all seeds and sizes of a study share cached games."""
     names = [f"Self-play game {number}" for number in range(1, count + 1)]
     version = katago.identity | {"query": _QUERY, "moves": MOVES, "temperature": _TEMPERATURE}
     played = outside_programs.verdicts("self-play", version, names, lambda missing: _games(missing, katago))

@@ -1,4 +1,4 @@
-"""Reads Lean's answer about one theorem. Acceptance and rejection each need evidence."""
+"""Reads Lean's answer about one theorem. A theorem counts as proved, or as faulty, only if the answer shows it."""
 
 import re
 from collections.abc import Mapping
@@ -26,7 +26,7 @@ VERSION = (1, _STANDARD_AXIOMS, _LIMITS, _ERRORS)  # for the cache: raise the nu
 
 
 def fault(answer: Mapping[str, Any]) -> str | None:
-    """PROVED, the kind of Lean's first error, GAVE_UP if it met a limit, or None if the answer shows none of these."""
+    """Returns PROVED, the kind of the first error, GAVE_UP if Lean met a limit, or None if none of these shows."""
     messages = answer["messages"]
     if any(re.search(_LIMITS, f"{message['kind']} {message['data']}") for message in messages):
         return GAVE_UP

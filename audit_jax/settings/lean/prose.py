@@ -1,6 +1,5 @@
 """The claims about a theorem, and the sentences in which they are stated."""
 
-from audit_jax.settings.interface import Claim
 from audit_jax.settings.phrasebook import Phrasebook
 
 BOOK = Phrasebook(
@@ -20,4 +19,3 @@ BOOK = Phrasebook(
         },
     },
 )
-CLAIMS = tuple(Claim(name, tuple(values)) for name, values in BOOK.statements.items())

@@ -1,4 +1,4 @@
-"""Draws a theorem: a family's case, perhaps with one slip, under fresh names. Only Lean knows if it is proved."""
+"""Draws theorems: a family's case under fresh names, perhaps with one slip (a small change that may break it)."""
 
 # ruff: noqa: RUF001 (Lean's own symbols)
 
@@ -61,7 +61,7 @@ def cases(family: str) -> Sequence[Case]:
 
 @functools.cache
 def slips(family: str, case: Case) -> Mapping[str, Sequence[Case]]:
-    """The case with each slip that applies to it, by the kind of slip."""
+    """Lists, by the kind of slip, every case that one slip makes of this case."""
     claim, proof = case
     binders = FAMILIES[family][0]
     variables = [" ".join(name for name in names if name in _capitals(binders)) for names in _VARIABLES]
@@ -73,10 +73,10 @@ def slips(family: str, case: Case) -> Mapping[str, Sequence[Case]]:
         "misspelt lemma": _misspelt(proof),
         "sorry": _replaced(proof, rf"\b({'|'.join(_TACTICS)}|(?<!\[)[HGAB])(?=\)*$)|rw \[[^]]*\]$", ["sorry"]),
     }
-    found = {kind: [(claim, new) for new in news if new != proof] for kind, news in proofs.items()}
+    changed_cases = {kind: [(claim, new) for new in news if new != proof] for kind, news in proofs.items()}
     changed = _exchanged(claim.removeprefix(binders), (*_SYMBOLS, *variables))
-    found["changed statement"] = [(binders + new, proof) for new in changed]
-    return {kind: variants for kind, variants in found.items() if variants}
+    changed_cases["changed statement"] = [(binders + new, proof) for new in changed]
+    return {kind: variants for kind, variants in changed_cases.items() if variants}
 
 
 def _capitals(text: str) -> set[str]:
@@ -88,7 +88,7 @@ def _in_scope(proof: str, claim: str) -> bool:
 
 
 def _replaced(text: str, pattern: str, words: Sequence[str]) -> Iterator[str]:
-    """The text with one match of the pattern replaced by another word, in every way."""
+    """Yields each text that results from replacing one match of the pattern by another of the words."""
     for match in re.finditer(pattern, text):
         yield from (text[: match.start()] + word + text[match.end() :] for word in words if word != match[0])
 
@@ -106,12 +106,12 @@ def _swapped_arguments(proof: str, claim: str) -> Iterator[str]:
 
 
 def _shortened(proof: str) -> Iterator[str]:
-    """Without its last tactic, or one of its rewrites, or a `symm`."""
+    """Yields the proof without its last tactic, without one of its rewrites, or without a `symm`."""
     return _replaced(proof, r"(;| <;>) [^;]*$|(?<=\[)[^],]*, |, [^],]*(?=\])|(?<=simp) \[H\]|\.symm", [""])
 
 
 def _misspelt(proof: str) -> Iterator[str]:
-    """A dotted name loses its last letter, or a lemma its underscores."""
+    """Yields the proof with one dotted name that has lost its last letter or its underscores."""
     for match in re.finditer(r"(?<=\.)[a-z]\w+", proof):
         for wrong in dict.fromkeys((match[0][:-1], match[0].replace("_", ""))):
             yield proof[: match.start()] + wrong + proof[match.end() :]
