@@ -65,7 +65,7 @@ def main(argv: list[str]) -> None:
         return
     from audit_jax.report.results import Results
 
-    results = Results(**vars(results))
+    results = Results.of(results)
     if _TABLES.value and results.verdicts:
         print(results.tables(), end="\n\n")
     print(f"{results}\nWrote {workdir / 'results.json'} and {workdir / 'report.html'}", flush=True)

@@ -9,6 +9,7 @@ import pytest
 from audit_jax import InputError, audit, config, formats
 from audit_jax.data.pool import Pool
 from audit_jax.experiments import pairing
+from audit_jax.metrics import standings
 from audit_jax.report.loading import load
 from audit_jax.report.results import Results
 from audit_jax.report.text import commands, requirements
@@ -85,8 +86,8 @@ def test_a_command_names_the_nearest_config_and_only_what_differs():
 
 def test_the_data_that_would_settle_a_grade_are_as_worked_out_by_hand():
     """0.86 - 0.1 / sqrt(4) is past 0.8, and 0.86 - 0.1 / sqrt(2) is not."""
-    assert commands.factor_that_settles({"value": 0.86, "low": 0.76, "high": 0.92}) == 4
-    assert commands.factor_that_settles({"value": 0.8, "low": 0.76, "high": 0.84}) is None
+    assert standings.factor_that_settles({"value": 0.86, "low": 0.76, "high": 0.92}) == 4
+    assert standings.factor_that_settles({"value": 0.8, "low": 0.76, "high": 0.84}) is None
 
 
 def test_many_scorers_still_fit_one_screen_and_the_best_is_on_it(folder):

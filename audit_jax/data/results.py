@@ -1,4 +1,4 @@
-"""The contents of results.json."""
+"""The contents of results.json, as plain data."""
 
 import dataclasses
 import os
@@ -15,29 +15,31 @@ _UNGRADED = "This result was made before faults were graded, by a rule that stri
 class Row(TypedDict):
     """One metric with its 95% interval. `n` counts the steps, flips or traces behind it."""
 
-    seed: int | None  # None across seeds
+    seed: int | None  # It is None in a row across seeds.
     method: str
     slice: str
     metric: str
-    value: float | None  # None where the data can't support the metric; the note then says why
+    value: float | None  # It is None where the data can't support the metric, and the note then says why.
     low: float | None
     high: float | None
     n: int
-    note: NotRequired[str]  # on a FlipAcc that has a value, the share of flips that tie
-    baseline: NotRequired[str]  # in a paired difference, the method that is subtracted
+    note: NotRequired[str]  # Beside a FlipAcc that has a value, it gives the share of flips that tie.
+    baseline: NotRequired[str]  # A paired difference subtracts this method.
 
 
 class Verdict(TypedDict):
+    """What the audit concludes about one method."""
+
     seed: int | None
     method: str
-    verdict: str  # one of catalog.grades.VERDICTS
+    verdict: str  # It is a key of `grades.VERDICTS`.
     semantics: str
-    data: str  # what it was earned on
-    abilities: dict[str, str]  # the grade on each fault tested, and on location
-    swayed_by: list[str]  # harmless edits
-    leaks: list[str]  # the integrity checks that failed
-    missing: list[str]  # what keeps it from "verifies steps"
-    withdrawn: NotRequired[dict[str, Any]]  # in results from before faults were graded, the verdict as it was stored
+    data: str  # This names the traces that the verdict was earned on.
+    abilities: dict[str, str]  # Each fault that was tested has a grade here, and so has `location`.
+    swayed_by: list[str]  # These harmless edits lower the method's AUROC.
+    leaks: list[str]  # These integrity checks failed.
+    missing: list[str]  # These sentences say what keeps the method from "verifies steps".
+    withdrawn: NotRequired[dict[str, Any]]  # A verdict from before faults were graded is kept here as it was stored.
 
 
 class CouplingVerdict(TypedDict):
@@ -62,9 +64,13 @@ class Results:
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Self:
         """Reads a results.json, or the one in a run folder."""
-        results = cls(**files.read_json(results_file(path)))
-        if any("abilities" not in verdict for verdict in results.verdicts):
-            results._withdraw_verdicts()
+        path = results_file(path)
+        try:
+            results = cls(**files.read_json(path))
+            if any("abilities" not in verdict for verdict in results.verdicts):
+                results._withdraw_verdicts()
+        except (TypeError, KeyError, AttributeError):
+            raise files.Damaged(f"{path} does not hold a run's results. Run its experiment again.") from None
         return results
 
     def _withdraw_verdicts(self) -> None:
@@ -77,9 +83,13 @@ class Results:
         names = _FIRST_CONTROLS if is_external else (*_FIRST_CONTROLS, "shuffled_labels", "log_prob")
         self.provenance["controls"] = [method for method in self.methods if method in names]
 
+    def contents(self) -> dict[str, Any]:
+        """Returns the fields as results.json holds them. An audit's file has no entry for coupling verdicts."""
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return {name: value for name, value in fields.items() if value or name != "coupling_verdicts"}
+
     def write(self, path: Path) -> None:
-        fields = {name: value for name, value in vars(self).items() if value or name != "coupling_verdicts"}
-        files.write_json(path, {"provenance": self.provenance} | fields)
+        files.write_json(path, {"provenance": self.provenance} | self.contents())
 
     @property
     def methods(self) -> list[str]:
@@ -99,16 +109,31 @@ class Results:
 
     @property
     def headline_seed(self) -> int | None:
-        """The seed whose rows sum up the run: the only one, or None for the rows across seeds."""
+        """The seed whose rows sum up the run. With several seeds it is None, which marks the rows across seeds."""
         return self.seeds[0] if len(self.seeds) == 1 else None
 
     def get(self, method: str, metric: str, slice: str = "all", seed: int | None = None) -> Row:
-        """One row; by default across seeds, or of the only seed."""
+        """Finds one number with its interval.
+
+        Args:
+            method: a scorer or a control.
+            metric: a name such as "step_auroc".
+            slice: a part of the test data, such as "edit=premise".
+            seed: by default the row is across seeds, or of the only seed.
+
+        Returns:
+            The row, whose `value`, `low` and `high` are None if the data can't support the metric.
+        """
         wanted = (self.headline_seed if seed is None else seed, method, slice, metric)
         for row in self.rows:
             if (row["seed"], row["method"], row["slice"], row["metric"]) == wanted:
                 return row
         raise KeyError(wanted)
+
+    def indexed(self) -> dict[tuple[int | None, str, str | None, str, str], Row]:
+        """Returns the rows and the paired differences by their seed, method, baseline, slice and metric."""
+        rows = (*self.rows, *self.differences)
+        return {(row["seed"], row["method"], row.get("baseline"), row["slice"], row["metric"]): row for row in rows}
 
 
 def results_file(path: str | os.PathLike[str]) -> Path:

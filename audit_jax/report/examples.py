@@ -1,4 +1,4 @@
-"""A few flips and traces for the page. They are drawn at random, and the scores play no part in the draw."""
+"""The examples that the page shows: some drawn at random, and the steps that each scorer got most wrong."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -27,7 +27,7 @@ def choose(auditor: Auditor, scores: Mapping[str, Float[np.ndarray, " steps"]], 
 
 
 def at_random(pool: Pool, scores: Mapping[str, Float[np.ndarray, " steps"]]) -> dict[str, Any]:
-    """From the test traces, or from all if there are no splits. The result is small, and JSON can hold it."""
+    """Draws a few flips and traces from the test data. The scores are shown, and play no part in the draw."""
     test = pool.is_test & ~pool.edited if (pool.is_test & ~pool.edited).any() else pool.is_test
     ordered = {method: np.sort(values[test[pool.trace]]) for method, values in scores.items()}
     first_error = pool.first_error
@@ -43,9 +43,9 @@ def at_random(pool: Pool, scores: Mapping[str, Float[np.ndarray, " steps"]]) -> 
         }
 
     def trace(index: int, steps: range) -> dict[str, Any]:
-        own = pool.traces[index]
-        facts = {"id": own.id and clipped(own.id, MAX_STEP), "outcome": own.outcome, "length": len(own.steps)}
-        return facts | {"prompt": clipped(own.prompt, MAX_PROMPT), "steps": [step(one) for one in steps]}
+        whole = pool.traces[index]
+        facts = {"id": whole.id and clipped(whole.id, MAX_STEP), "outcome": whole.outcome, "length": len(whole.steps)}
+        return facts | {"prompt": clipped(whole.prompt, MAX_PROMPT), "steps": list(map(step, steps))}
 
     def around_first_error(index: int) -> range:
         start, end = pool.offsets[index : index + 2]
@@ -67,41 +67,47 @@ def at_random(pool: Pool, scores: Mapping[str, Float[np.ndarray, " steps"]]) -> 
 
 
 def _draw(kinds: Int[np.ndarray, " items"]) -> Int[np.ndarray, " drawn"]:
-    """One item of each kind, then any others up to COUNT."""
+    """Draws one item of each kind, and then any others until there are COUNT."""
     order = np.random.default_rng(0).permutation(len(kinds))
     firsts = order[np.unique(kinds[order], return_index=True)[1]]
     return np.array(list(dict.fromkeys([*firsts, *order[:COUNT]]))[: max(COUNT, len(firsts))], int)
 
 
 def _shade(score: float, ordered: Float[np.ndarray, " steps"]) -> float:
-    """From 0 to 1: a probability itself, and any other score's rank among the test steps."""
+    """Maps a score to between 0 and 1. A probability stays, and any other score becomes its rank among test steps."""
     if ordered[0] < 0 or ordered[-1] > 1:
         score = float(ordered.searchsorted(score, "left") + ordered.searchsorted(score, "right")) / (2 * len(ordered))
     return round(float(score), 3)
 
 
 def _worst(auditor: Auditor, scores: Mapping[str, Float[np.ndarray, " steps"]]) -> dict[str, Any]:
-    """`cells` and `samples` refer to `steps`, which holds each step's text and context once."""
+    """Finds the worst mistakes behind each cell of the fault profile, and one sample of each edit.
+
+    `cells` and `samples` hold indices into `steps`, which has each step's text and context once.
+    """
     profile, pool = auditor.profile, auditor.pool
     scored = {method: profile.scored(values, auditor.threshold) for method, values in scores.items()}
     if copied := auditor.scored_control(COPY_CHECK):
         scored[COPY_CHECK] = copied
     parts = [part for part, role in profile.tested if not role and (edit_of(part) or part == REAL_ERRORS)]
-    cells = {method: {part: _cell(profile, part, own) for part in parts} for method, own in scored.items()}
+    cells = {method: {part: _cell(profile, part, scored[method]) for part in parts} for method in scored}
     firsts = {twin.edit: twin for twin in reversed(pool.twins) if pool.is_test[twin.trace]}
     samples = {}
     for edit, twin in firsts.items():
-        own, original = pool.traces[twin.trace].steps, pool.traces[twin.original].steps
-        changed = (at for at, (one, other) in enumerate(zip(own, original, strict=False)) if one != other)
+        edited, original = pool.traces[twin.trace].steps, pool.traces[twin.original].steps
+        changed = (at for at, (new, old) in enumerate(zip(edited, original, strict=False)) if new != old)
         at = next(changed, 0) if twin.fault is None else twin.fault
         samples[edit] = {"step": int(pool.offsets[twin.trace] + at), "other": int(pool.offsets[twin.original] + at)}
-    shown = [one for own in cells.values() for cell in own.values() for kind in cell.values() for one in kind]
-    steps = {one[key] for one in (*shown, *samples.values()) for key in ("step", "other") if key in one}
+    shown = [item for line in cells.values() for cell in line.values() for item in (*cell["misses"], *cell["alarms"])]
+    steps = {item[key] for item in (*shown, *samples.values()) for key in ("step", "other") if key in item}
     return {"cells": cells, "samples": samples, "steps": {str(step): _step(pool, step) for step in sorted(steps)}}
 
 
 def _cell(profile: Profile, part: str, scored: Scored) -> dict[str, list[dict[str, Any]]]:
-    """An example's `other` is the same step before a harmless edit, or else the other side of its pair."""
+    """Finds a scorer's worst misses and false alarms on one slice, each from a different group.
+
+    An example's `other` is the same step before a harmless edit, or else the other side of its pair.
+    """
     contrast, span, pool = profile.tested[part, ""], profile.spans[part, ""], profile.pool
     before = profile.spans.get((part, BEFORE))
     values, thresholds, size = scored.values[span], scored.thresholds[span], len(contrast.step)
@@ -113,14 +119,14 @@ def _cell(profile: Profile, part: str, scored: Scored) -> dict[str, list[dict[st
         return [example(item) for item in items[np.sort(firsts)[:_IN_A_CELL]]]
 
     def example(item: int) -> dict[str, Any]:
-        own = {"step": int(contrast.step[item]), "score": float(values[item]), "threshold": float(thresholds[item])}
+        shown = {"step": int(contrast.step[item]), "score": float(values[item]), "threshold": float(thresholds[item])}
         if before is not None and contrast.step[item] != profile.step[before.start + item]:
             other = before.start + item
         elif contrast.paired:
             other = span.start + (item + size // 2) % size
         else:
-            return own
-        return own | {"other": int(profile.step[other]), "other_score": float(scored.values[other])}
+            return shown
+        return shown | {"other": int(profile.step[other]), "other_score": float(scored.values[other])}
 
     flagged = values < thresholds
     return {"misses": worst(~contrast.is_right & ~flagged, -1), "alarms": worst(contrast.is_right & flagged, 1)}

@@ -7,12 +7,13 @@ from typing import Any
 
 from audit_jax.data.results import Results, Row
 from audit_jax.report.table import Number, Parts, Table
+from audit_jax.report.text import full_tables
 
 
 @dataclasses.dataclass(frozen=True)
 class Run:
     name: str
-    prefix: str  # of its files, such as "run2-"; empty if it is alone on the page
+    prefix: str  # The run's files start with this, such as "run2-". It is empty if the run is alone on the page.
     results: Results
 
     @property
@@ -26,6 +27,7 @@ class Run:
 
     @property
     def first(self) -> dict[str, Any]:
+        """The provenance of the first seed, whose examples the page shows."""
         return next(iter(self.facts.values()))
 
     @property
@@ -38,7 +40,7 @@ class Run:
 
     @property
     def scope(self) -> str:
-        return f"{'mean of seeds' if self.seeds[1:] else 'seed'} {', '.join(map(str, self.seeds))}"
+        return full_tables.scope(self.results)
 
     @functools.cached_property
     def slices(self) -> list[str]:
@@ -47,22 +49,17 @@ class Run:
     def number(
         self, method: str, metric: str, slice: str = "all", seed: int | None = None, baseline: str | None = None
     ) -> Number | None:
-        """By default across seeds, or of the only seed. With a baseline, the paired difference from it."""
+        """Finds a number, by default across seeds or of the only seed. A baseline gives the paired difference."""
         row = self._rows.get((self._seed(seed), method, baseline, slice, metric))
         return row and Number.of(row)
 
     def tables(self, tables: Iterable[Parts]) -> dict[str, Table]:
         """Returns the tables that have any lines, by name. Their files start with this run's prefix."""
-        return {
-            name: Table(self.prefix + name, title, caption, columns, lines)
-            for name, title, caption, columns, lines in tables
-            if lines
-        }
+        return {parts[0]: Table(self.prefix + parts[0], *parts[1:]) for parts in tables if parts[-1]}
+
+    @functools.cached_property
+    def _rows(self) -> dict[Any, Row]:
+        return self.results.indexed()
 
     def _seed(self, seed: int | None) -> int | None:
         return self.seeds[0] if seed is None and len(self.seeds) == 1 else seed
-
-    @functools.cached_property
-    def _rows(self) -> dict[tuple[Any, ...], Row]:
-        rows = (*self.results.rows, *self.results.differences)
-        return {(row["seed"], row["method"], row.get("baseline"), row["slice"], row["metric"]): row for row in rows}

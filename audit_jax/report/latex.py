@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from audit_jax.report.table import Cell, Line, Number, Table, spelled
 
-# Estimates in points, for \footnotesize in a 10-point article, whose text is 345 wide and 550 high.
+# These are estimates in points, for \footnotesize in a 10-point article, whose text is 345 wide and 550 high.
 _LINE, _PAGE, _CHARACTER, _ROW, _GAP, _NUMBER, _NARROWEST = 340, 440, 4.7, 10, 6, 56, 60
 _ESCAPES = str.maketrans(
     {c: f"\\{c}" for c in "#$%&_{}"}
-    | {c: f"{{{c}}}" for c in "[]*"}  # after the \\ that ends a row, these would be its arguments
+    | {c: f"{{{c}}}" for c in "[]*"}  # After the \\ that ends a row, these would be taken for its arguments.
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -28,15 +28,14 @@ _BEYOND_PDFLATEX = re.compile("[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ\N{DAGGER}]"
 
 
 def of(table: Table, source: str) -> str:
-    """One or more tabulars, then the caption and notes as paragraphs. `source` says what made the numbers."""
+    """Writes one or more tabulars, and then the caption and notes. `source` says what made the numbers."""
     labels, widths = _layout(table)
     lines = [r"% Needs \usepackage{booktabs}.", r"\par\begingroup\footnotesize\setlength{\tabcolsep}{3pt}\raggedright"]
     for columns in _blocks(labels, widths):
         for rows in _pages(table.lines, columns, widths):
             lines += _tabular(table, rows, columns, widths)
-    cells = (cell for line in table.lines for cell in line.cells)
     caption = f"{table.caption} {source}"
-    if any(isinstance(cell, Number) and cell.interval for cell in cells):
+    if any(number.interval for number in table.numbers):
         caption += " Brackets are 95% intervals."
     if any(line.reference for line in table.lines) and "\N{DAGGER}" not in caption:
         caption += " A \N{DAGGER} marks a control or a published value."
@@ -46,19 +45,17 @@ def of(table: Table, source: str) -> str:
 
 
 def _layout(table: Table) -> tuple[int, list[float]]:
-    """How many leading columns name a row, and every column's width."""
+    """Returns how many leading columns name a row, and the width of every column."""
     numeric = table.numeric
     labels = min(numeric.index(True), 2) if any(numeric) else 1
-    texts = [[_plain(line.cells[i]) for line in table.lines] for i in range(len(numeric))]
+    texts = [[*(_plain(line.cells[i]) for line in table.lines), *name.split()] for i, name in enumerate(table.columns)]
     widest = max(_NARROWEST, _LINE / 2 - _GAP if len(numeric) == 2 else 130 / max(labels, 1.3))
-    natural = (
-        _CHARACTER * max(map(len, [*own, *name.split()])) for own, name in zip(texts, table.columns, strict=True)
-    )
-    return labels, [_NUMBER if wide else min(own, widest) for own, wide in zip(natural, numeric, strict=True)]
+    widths = (min(_CHARACTER * max(map(len, column)), widest) for column in texts)
+    return labels, [_NUMBER if is_numeric else width for width, is_numeric in zip(widths, numeric, strict=True)]
 
 
 def _blocks(labels: int, widths: Sequence[float]) -> list[list[int]]:
-    """The fewest tabulars that fit the line, as even as may be. Each repeats the columns that name a row."""
+    """Splits the columns evenly into the fewest tabulars that fit. Each repeats the columns that name a row."""
     rest = list(range(labels, len(widths)))
     for count in range(1, len(rest) + 1):
         size = math.ceil(len(rest) / count)
@@ -71,19 +68,19 @@ def _blocks(labels: int, widths: Sequence[float]) -> list[list[int]]:
 def _pages(lines: Sequence[Line], columns: Sequence[int], widths: Sequence[float]) -> Iterator[list[Line]]:
     rows, height = [], 0
     for line in lines:
-        own = 4 + _ROW * max(_depth(line.cells[i], widths[i]) for i in columns)
-        if rows and height + own > _PAGE:
+        needed = 4 + _ROW * max(_depth(line.cells[i], widths[i]) for i in columns)
+        if rows and height + needed > _PAGE:
             yield rows
             rows, height = [], 0
         rows.append(line)
-        height += own
+        height += needed
     yield rows
 
 
 def _depth(cell: Cell, width: float) -> int:
-    return (
-        2 + bool(cell.word) if isinstance(cell, Number) else math.ceil(len(_plain(cell)) * _CHARACTER / max(width, 1))
-    )
+    if isinstance(cell, Number):
+        return 2 + bool(cell.word)
+    return math.ceil(len(_plain(cell)) * _CHARACTER / max(width, 1))
 
 
 def _tabular(table: Table, rows: Sequence[Line], columns: Sequence[int], widths: Sequence[float]) -> Iterator[str]:
@@ -93,9 +90,7 @@ def _tabular(table: Table, rows: Sequence[Line], columns: Sequence[int], widths:
         if isinstance(cell, Number):
             text = cell.text if cell.value is None else f"${cell.text}$"
             text += rf"\textsuperscript{{{marks[cell.note]}}}" if cell.note else ""
-            below = [rf"{{\scriptsize ${cell.interval}$}}"] * bool(cell.interval) + [_escaped(cell.word)] * bool(
-                cell.word
-            )
+            below = list(filter(None, [cell.interval and rf"{{\scriptsize ${cell.interval}$}}", _escaped(cell.word)]))
             return _stacked([text, *below], "r", "t") if below else text
         if len(_plain(cell)) * _CHARACTER <= widths[column]:
             return _escaped(_plain(cell)) + mark
@@ -119,9 +114,9 @@ def _stacked(lines: Iterable[str], side: str, aligned: str) -> str:
 
 
 def _plain(cell: Cell) -> str:
-    """A text cell's characters, with those that pdfLaTeX lacks spelled out."""
+    """Returns a cell's text, with the characters that pdfLaTeX lacks spelled out."""
     text = f"{cell:,}" if isinstance(cell, int) else cell if isinstance(cell, str) else ""
-    return _BEYOND_PDFLATEX.sub(lambda found: spelled(found[0]), text)
+    return _BEYOND_PDFLATEX.sub(lambda match: spelled(match[0]), text)
 
 
 def _escaped(text: str) -> str:
@@ -129,10 +124,10 @@ def _escaped(text: str) -> str:
 
 
 def _breakable(text: str, width: float = _LINE) -> str:
-    """A word that is wider than its place, such as a path or a hash, may break every few characters."""
+    """Escapes text, and lets a word that is wider than `width`, such as a path, break every few characters."""
 
-    def word(own: str) -> str:
-        pieces = re.findall(r"[^_/.]{0,9}.", own) if len(own) * _CHARACTER > width else [own]
+    def word(whole: str) -> str:
+        pieces = re.findall(r"[^_/.]{0,9}.", whole) if len(whole) * _CHARACTER > width else [whole]
         return r"\allowbreak{}".join(map(_escaped, pieces))
 
     return " ".join(map(word, _plain(text).split(" ")))

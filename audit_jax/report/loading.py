@@ -1,5 +1,6 @@
 """Reads run folders, and refuses those that are damaged or can't share a page."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -17,9 +18,9 @@ from audit_jax.storage import files
 def load(folders: Sequence[Path]) -> list[Audit] | list[Coupling]:
     if not folders:
         raise InputError("Give at least one run folder.")
-    found = [_results(folder) for folder in folders]
-    for index, (folder, results) in enumerate(zip(folders, found, strict=True)):
-        for other, earlier in zip(folders, found[:index], strict=False):
+    loaded = [_results(folder) for folder in folders]
+    for index, (folder, results) in enumerate(zip(folders, loaded, strict=True)):
+        for other, earlier in zip(folders, loaded[:index], strict=False):
             if results == earlier:
                 raise InputError(f"{other} and {folder} are the same run. Give each run once.")
             if _is_coupling(results) != _is_coupling(earlier):
@@ -28,14 +29,15 @@ def load(folders: Sequence[Path]) -> list[Audit] | list[Coupling]:
                     f"{coupling} is a coupling run and {audit} is an audit, so they have no metric in common. "
                     "Put them on separate pages."
                 )
-            if (own := results.provenance.get("semantics")) != (theirs := earlier.provenance.get("semantics")):
+            semantics, theirs = (run.provenance.get("semantics") for run in (results, earlier))
+            if semantics != theirs:
                 raise InputError(
-                    f"{other} has {theirs} semantics and {folder} has {own}, so their numbers mean different things. "
-                    "Put them on separate pages."
+                    f"{other} has {theirs} semantics and {folder} has {semantics}, "
+                    "so their numbers mean different things. Put them on separate pages."
                 )
     prefixes = [f"run{index + 1}-" if folders[1:] else "" for index in range(len(folders))]
-    each = list(zip(folders, _names(folders), prefixes, found, strict=True))
-    return [_coupling(*one) for one in each] if _is_coupling(found[0]) else [_audit(*one) for one in each]
+    fields = folders, _names(folders), prefixes, loaded
+    return list(map(_coupling, *fields)) if _is_coupling(loaded[0]) else list(map(_audit, *fields))
 
 
 def _audit(folder: Path, name: str, prefix: str, results: Results) -> Audit:
@@ -56,21 +58,24 @@ def _coupling(folder: Path, name: str, prefix: str, results: Results) -> Couplin
 
 
 def _listed(folder: Path, name: str, is_sound: Callable[[Any], bool]) -> list[dict[str, Any]]:
-    """The entries of curves.json or samples.json. Without the file, the page goes without that part."""
+    """Reads the entries of curves.json or samples.json. Without the file, the page goes without that part."""
     path = folder / f"{name}.json"
     entries: Any = files.read_json(path).get(name) if path.exists() else []
-    if not _holds(lambda: all("method" in one and one["mismatch"] >= 0 and is_sound(one) for one in entries)):
+    if not _holds(lambda: all("method" in item and item["mismatch"] >= 0 and is_sound(item) for item in entries)):
         raise InputError(f"{path} does not hold a coupling run's {name}. Run its experiment again.")
     return entries
 
 
 def _names(folders: Sequence[Path]) -> list[str]:
-    """The shortest end of each path that no other path has."""
+    """Names each run by the shortest end of its path that no other path has."""
     if len(folders) == 1:
         return ["This run"]
     paths = [folder.resolve().parts for folder in folders]
-    ends = ((own[-n:] for n in range(1, len(own) + 1) if sum(p[-n:] == own[-n:] for p in paths) == 1) for own in paths)
-    return [Path(*next(own)).as_posix() for own in ends]
+
+    def shortest_end(path: tuple[str, ...]) -> tuple[str, ...]:
+        return next(path[-n:] for n in range(1, len(path) + 1) if sum(p[-n:] == path[-n:] for p in paths) == 1)
+
+    return [Path(*shortest_end(path)).as_posix() for path in paths]
 
 
 def _results(folder: Path) -> Results:
@@ -82,10 +87,7 @@ def _results(folder: Path) -> Results:
         raise InputError(f"{folder} is a {experiment} run, which has no audit to show. Leave it out.")
     if not path.exists():
         raise InputError(f"{folder} has no results.json. Give the --workdir of a finished run.")
-    try:
-        results = Results.read(path)
-    except (TypeError, KeyError, AttributeError):
-        results = Results()
+    results = Results.read(path)
     if not _holds(lambda: _is_whole(results)):
         kind = "a coupling run" if experiment == "coupling" or _holds(lambda: _is_coupling(results)) else "an audit"
         raise InputError(f"{path} does not hold {kind}'s results. Run its experiment again.")
@@ -97,7 +99,7 @@ def _is_whole(results: Results) -> bool:
     if not (
         results.seeds
         and provenance["seeds"]
-        and all(own["counts"] for own in provenance["seeds"].values())
+        and all(facts["counts"] for facts in provenance["seeds"].values())
         and all(row.keys() >= Row.__required_keys__ for row in rows)
         and all(_is_number(row[key]) for row in rows for key in ("value", "low", "high"))
     ):
@@ -105,9 +107,9 @@ def _is_whole(results: Results) -> bool:
     if _is_coupling(results):
         data, claims = provenance["config"]["data"], [claim["name"] for claim in provenance["claims"]]
         return bool(setting_notes.of(data).name and claims and verdict_words.of(results)) and 0 <= data["mismatch"] <= 1
-    return bool(provenance["semantics"] and results.scorers) and {
-        (v["seed"], v["method"]) for v in results.verdicts
-    } >= {(seed, method) for seed in (*results.seeds, results.headline_seed) for method in results.methods}
+    judged = {(verdict["seed"], verdict["method"]) for verdict in results.verdicts}
+    due = itertools.product((*results.seeds, results.headline_seed), results.methods)
+    return bool(provenance["semantics"] and results.scorers) and judged.issuperset(due)
 
 
 def _is_coupling(results: Results) -> bool:
@@ -119,7 +121,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _holds(check: Callable[[], bool]) -> bool:
-    """False too if the check trips over a missing field, or one of the wrong type."""
+    """Runs a check of stored data. A missing field, or one of the wrong type, counts as failing it."""
     try:
         return check()
     except (TypeError, KeyError, AttributeError):

@@ -1,8 +1,9 @@
-"""The one table model, and its CSV form. `latex` and the page's template give it its other forms."""
+"""A table, and its form as CSV. The module `latex` and the page's templates give it its other forms."""
 
 import csv
 import dataclasses
 import io
+import itertools
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
@@ -18,7 +19,7 @@ class Number:
     low: float | None = None
     high: float | None = None
     note: str = ""
-    word: str = ""  # its grade, if it has one
+    word: str = ""  # This is the value's grade, if it has one.
 
     @classmethod
     def of(cls, row: Row, word: str = "") -> Self:
@@ -33,18 +34,18 @@ class Number:
         return "" if self.value is None or self.low is None else f"[{self.low:z.3f}, {self.high:z.3f}]"
 
 
-Cell = Number | str | int | None  # None is an empty cell
+Cell = Number | str | int | None  # None is an empty cell.
 
 
 @dataclasses.dataclass(frozen=True)
 class Line:
     cells: Sequence[Cell]
-    reference: bool = False  # a control or a published value: set apart from the scorers
+    reference: bool = False  # Controls and published values are set apart from the scorers.
 
 
 @dataclasses.dataclass(frozen=True)
 class Table:
-    name: str  # of its files
+    name: str  # The table's CSV and LaTeX files have this name.
     title: str
     caption: str
     columns: Sequence[str]
@@ -52,31 +53,31 @@ class Table:
 
     @property
     def numeric(self) -> list[bool]:
-        """For each column, whether it holds Numbers."""
+        """Tells for each column whether it holds Numbers."""
         return [any(isinstance(line.cells[i], Number) for line in self.lines) for i in range(len(self.columns))]
 
     @property
+    def numbers(self) -> list[Number]:
+        return [cell for line in self.lines for cell in line.cells if isinstance(cell, Number)]
+
+    @property
     def marks(self) -> dict[str, str]:
-        """Each distinct note's mark: letters, which can't be taken for a value."""
-        cells = (cell for line in self.lines for cell in line.cells)
-        notes = dict.fromkeys(cell.note for cell in cells if isinstance(cell, Number) and cell.note)
+        """Gives each distinct note a mark of letters, which a reader can't mistake for a value."""
+        notes = dict.fromkeys(number.note for number in self.numbers if number.note)
         return {note: chr(ord("a") + index % 26) * (index // 26 + 1) for index, note in enumerate(notes)}
 
     def csv(self) -> str:
-        """At full precision. A column of Numbers becomes four: value, low, high and note."""
+        """Writes the table at full precision. A column of Numbers becomes four: value, low, high and note."""
         numeric = self.numeric
-        header = [
-            column + part
-            for column, wide in zip(self.columns, numeric, strict=True)
-            for part in (("", " low", " high", " note") if wide else ("",))
-        ]
+        suffixes = (("", " low", " high", " note") if wide else ("",) for wide in numeric)
+        header = [column + end for column, ends in zip(self.columns, suffixes, strict=True) for end in ends]
 
         def fields(cell: Cell, wide: bool) -> tuple[Any, ...]:
             if isinstance(cell, Number):
                 return cell.value, cell.low, cell.high, cell.note or cell.word
             return (cell, None, None, None) if wide else (cell,)
 
-        body = ([one for pair in zip(line.cells, numeric, strict=True) for one in fields(*pair)] for line in self.lines)
+        body = (itertools.chain(*map(fields, line.cells, numeric)) for line in self.lines)
         return csv_of([header, *body])
 
 
@@ -97,14 +98,14 @@ def spelled(character: str) -> str:
 
 
 def clipped(text: str, most: int) -> str:
-    """Keeps both ends: a prompt's question and a step's result come last."""
+    """Shortens text in the middle, since a prompt's question and a step's result come last."""
     if len(text) <= most:
         return text
     return f"{text[: most // 2]} [{len(text) - most:,} characters left out] {text[-most // 2 :]}"
 
 
 def csv_of(rows: Iterable[Iterable[Any]]) -> str:
-    """Text is quoted, and gets a leading apostrophe if a spreadsheet would run it. Numbers are bare."""
+    """Writes CSV with bare numbers. Text is quoted, and gets a leading apostrophe if a spreadsheet would run it."""
 
     def field(value: Any) -> Any:
         if not isinstance(value, str):

@@ -1,4 +1,4 @@
-"""What the page says about a run, beyond the catalogue's definitions and the summary's sentences."""
+"""The captions and cautions of an audit's page, and the terms that it defines."""
 
 from collections.abc import Sequence
 
@@ -32,7 +32,7 @@ _FLAGS_NOTHING = -1e308
 
 
 def summary(run: Audit) -> str:
-    """The data, the source of the scores, and the seeds."""
+    """Names the data, the source of the scores, and the seeds."""
     data = {"arithmetic": "Arithmetic", "logic": "Logic", "gsm8k": "GSM8K"}.get(run.domain)
     source = (
         f"probes on the hidden states of {run.model}"
@@ -43,7 +43,7 @@ def summary(run: Audit) -> str:
 
 
 def source(runs: Sequence[Audit]) -> str:
-    """For a table or a figure that leaves the page."""
+    """Says what made the numbers, for a table or a figure that is used away from the page."""
     return " ".join(f"{run.name}: " * bool(runs[1:]) + summary(run) for run in runs)
 
 
@@ -52,14 +52,14 @@ def score(value: float) -> str:
 
 
 def threshold(run: Audit, method: str) -> str:
-    """Of the first seed, whose examples the page shows."""
+    """Says what the method's threshold is in the first seed, and how it was chosen."""
     if method == COPY_CHECK:
         return "This control flags a step that it scores below 0.5."
     values = run.first.get("thresholds", {}).get(method)
     if not values:
         return ""
-    if run.config.get("threshold") is not None:
-        return f"The threshold is {score(values[0])}, as the config fixes it."
+    if run.threshold is not None:
+        return f"The threshold is {score(values[0])}, as the {'config' if run.config else 'call'} fixes it."
     if values[-1] < _FLAGS_NOTHING:
         return "No threshold found errors on held-out data, so nothing is flagged."
     if "val" in run.first["counts"]:
@@ -69,14 +69,14 @@ def threshold(run: Audit, method: str) -> str:
 
 
 def cautions(run: Audit) -> list[str]:
-    """What a reader must know before quoting a number."""
+    """Returns what a reader must know before quoting a number."""
     kinds = {kind for facts in run.facts.values() for kind in facts.get("kinds", ())}
-    found = [*findings.cautions(run.matrix), *(text for kind, text in _KINDS.items() if kind in kinds)]
+    said = [*findings.cautions(run.matrix), *(text for kind, text in _KINDS.items() if kind in kinds)]
     if folds := run.first.get("folds"):
-        found.append(f"Scores are cross-fitted in {folds} folds: no scorer saw the group of a trace that it scores.")
-    if "val" not in run.first["counts"] and run.config.get("threshold") is None:
-        found.append("There is no validation split, so thresholds are cross-fitted by group.")
-    passing = (name for name in run.controls if name != "log_prob" and run.verdict(name)["verdict"] == grades.VERIFIES)
-    return found + [
+        said.append(f"Scores are cross-fitted in {folds} folds: no scorer saw the group of a trace that it scores.")
+    if "val" not in run.first["counts"] and run.threshold is None:
+        said.append("There is no validation split, so thresholds are cross-fitted by group.")
+    passing = (name for name in run.controls if name != "log_prob" and run.matrix.verifies(name))
+    return said + [
         f"The control {name} gets '{grades.VERIFIES}' too. Treat these verdicts with care." for name in passing
     ]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from audit_jax.metrics.definitions import ALL_FAULTS, METRICS
+from audit_jax.metrics.leaks import Check
 from audit_jax.report import records
 from audit_jax.report.audit import captions, profile
 from audit_jax.report.audit.finished_audit import Audit
@@ -34,7 +35,7 @@ def of(run: Audit) -> dict[str, Table]:
 
 
 def _measured(run: Audit) -> Iterator[Parts]:
-    methods, with_baseline = [*run.scorers, *run.controls], [*run.scorers, "never_flag"]
+    methods = [*run.scorers, *run.controls]
 
     def line(labels: list[Cell], method: str, metrics: Sequence[str], **where: Any) -> Line:
         return Line([*labels, *(run.number(method, metric, **where) for metric in metrics)], method in run.controls)
@@ -61,13 +62,12 @@ def _measured(run: Audit) -> Iterator[Parts]:
     if run.matrix.abilities:
         names.insert(2, "AUROC, all faults")
         gaps = (run.number(method, "edit_auroc", ALL_FAULTS, baseline=baseline) for method, baseline in pairs)
-        lines = [Line([*one.cells[:2], gap, *one.cells[2:]]) for one, gap in zip(lines, gaps, strict=True)]
+        lines = [Line([*plain.cells[:2], gap, *plain.cells[2:]]) for plain, gap in zip(lines, gaps, strict=True)]
     yield "differences", "Paired differences", captions.PAIRED, names, lines
 
     if run.seeds[1:]:
-        lines = [
-            line([m, s, run.verdict(m, s)["verdict"]], m, _BRIEF, seed=s) for m in with_baseline for s in run.seeds
-        ]
+        shown = [*run.scorers, "never_flag"]
+        lines = [line([m, s, run.verdict(m, s)["verdict"]], m, _BRIEF, seed=s) for m in shown for s in run.seeds]
         caption = "These intervals cover the test data alone, not the variation of training."
         yield "seeds", "Each seed", caption, columns(["Method", "Seed", "Verdict"], _BRIEF), lines
 
@@ -79,26 +79,25 @@ def _measured(run: Audit) -> Iterator[Parts]:
 
 
 def _recorded(run: Audit) -> Iterator[Parts]:
-    checks = [(int(seed), check) for seed, facts in run.facts.items() for check in facts.get("integrity", ())]
-    failed = sum(not check["value"] <= check["limit"] for _, check in checks)
+    checks = [(int(seed), Check(**check)) for seed, facts in run.facts.items() for check in facts.get("integrity", ())]
+    failed = sum(not check.passed for _, check in checks)
     lines = []
     for seed, check in checks:
-        value, limit = (n if isinstance(n, int) else Number(n) for n in (check["value"], check["limit"]))
-        result = "passed" if check["value"] <= check["limit"] else "FAILED"
-        lines.append(Line([check["name"], seed, check["statistic"], value, limit, result]))
+        value, limit = (n if isinstance(n, int) else Number(n) for n in (check.value, check.limit))
+        lines.append(Line([check.name, seed, check.statistic, value, limit, "passed" if check.passed else "FAILED"]))
     title = f"Integrity checks: {f'{failed} FAILED' if failed else 'all passed'}"
     columns = ["Check", "Seed", "Statistic", "Value", "Limit", "Result"]
     yield "integrity", title, "A check passes if its value is at most its limit.", columns, lines
 
-    notes = {
-        name: own for name, own in run.first.get("notes", {}).items() if isinstance(own, dict) and "dropped" in own
+    counts = {
+        name: {"Read": note["read"], "Kept": note["kept"]}
+        | {f"Dropped: {why}": n for why, n in note["dropped"].items()}
+        for name, note in run.first.get("notes", {}).items()
+        if isinstance(note, dict) and "dropped" in note
     }
-    counts = [
-        {"Read": own["read"], "Kept": own["kept"]} | {f"Dropped: {why}": n for why, n in own["dropped"].items()}
-        for own in notes.values()
-    ]
-    lines = [Line([key, *(own.get(key) for own in counts)]) for key in dict.fromkeys(k for own in counts for k in own)]
+    labels = dict.fromkeys(label for of_file in counts.values() for label in of_file)
+    lines = [Line([label, *(of_file.get(label) for of_file in counts.values())]) for label in labels]
     caption = "The results describe the kept problems, which are not a random sample of GSM8K."
-    yield "dropped", "GSM8K problems kept and dropped", caption, ["Problems", *notes], lines
+    yield "dropped", "GSM8K problems kept and dropped", caption, ["Problems", *counts], lines
 
     yield records.provenance(run, shown=("counts", "integrity", "texts"))

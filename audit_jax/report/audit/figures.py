@@ -6,6 +6,7 @@ from audit_jax.metrics.definitions import METRICS
 from audit_jax.report import plots
 from audit_jax.report.audit import captions, paper_tables, profile
 from audit_jax.report.audit.finished_audit import Audit
+from audit_jax.report.audit.paper_tables import AXES
 from audit_jax.report.plots import Figure, Point, notes, points_of
 from audit_jax.report.table import Number
 
@@ -13,17 +14,17 @@ MAX_SCORERS = 8
 
 
 def of(run: Audit) -> dict[str, Figure]:
-    """By name, without those that the run can't fill."""
-    found = {"figure2": _results(run, "figure2", "Figure 2. Main results", "all")}
+    """Draws the figures that the run has numbers for, and returns them by name."""
+    figures = {"figure2": _results(run, "figure2", "Figure 2. Main results", "all")}
     if paper_tables.has_scorers(run):
         if run.renderer_c:
-            found["figure3"] = _results(run, "figure3", f"Figure 3. Renderer C, {run.renderer_c}", "renderer=C")
-        found["figure4"] = _gaps(run)
+            figures["figure3"] = _results(run, "figure3", f"Figure 3. Renderer C, {run.renderer_c}", "renderer=C")
+        figures["figure4"] = _gaps(run)
     if figure := profile.figure([run], f"{run.prefix}profile"):
-        found["profile"] = figure
+        figures["profile"] = figure
     if run.layers:
-        found["layers"] = _sweep(run)
-    return found
+        figures["layers"] = _sweep(run)
+    return figures
 
 
 def _results(run: Audit, name: str, title: str, slice: str) -> Figure:
@@ -31,15 +32,12 @@ def _results(run: Audit, name: str, title: str, slice: str) -> Figure:
         return _point(run, method, metric, slice, paper_tables.published(run.domain, method, metric, slice))
 
     shown = run.scorers[:MAX_SCORERS]
-    of_traces, of_steps = (
-        (shown[:1], shown[1:]) if shown[0] == "trace_outcome" and not run.is_external else (shown, shown)
-    )
+    is_split = shown[0] == "trace_outcome" and not run.is_external
+    of_traces, of_steps = (shown[:1], shown[1:]) if is_split else (shown, shown)
     groups = {METRICS["trace_auroc"].label: [point(method, "trace_auroc") for method in of_traces]}
-    groups |= {
-        METRICS[metric].label: [point(method, metric) for method in _compared(of_steps, metric)]
-        for metric in paper_tables.AXES
-    }
-    points = [point for own in groups.values() for point in own]
+    for metric in AXES:
+        groups[METRICS[metric].label] = [point(method, metric) for method in _compared(of_steps, metric)]
+    points = [point for group in groups.values() for point in group]
     legend, caption = "Dots: this run, with 95% intervals.", "The dashed line is chance for TraceAUROC and PVS."
     if any(point.beside for point in points):
         legend += " Diamonds: the paper's scale run."
@@ -52,14 +50,12 @@ def _results(run: Audit, name: str, title: str, slice: str) -> Figure:
 
 def _gaps(run: Audit) -> Figure:
     seeds = {f"seed {seed}": seed for seed in run.seeds} | ({"mean": None} if run.seeds[1:] else {})
-    groups = {
-        METRICS[metric].label: [
-            Point(label, paper_tables.local_gap(run, metric, seed), plots.INK if seed is None else plots.COLOURS[2])
-            for label, seed in seeds.items()
-        ]
-        for metric in paper_tables.AXES
-    }
-    points = [point for own in groups.values() for point in own]
+
+    def point(metric: str, label: str, seed: int | None) -> Point:
+        return Point(label, paper_tables.local_gap(run, metric, seed), plots.INK if seed is None else plots.COLOURS[2])
+
+    groups = {METRICS[metric].label: [point(metric, *named) for named in seeds.items()] for metric in AXES}
+    points = [point for group in groups.values() for point in group]
     widest = max(abs(end or 0) for point in points for end in (point.number.value, point.number.low, point.number.high))
     reach = next((reach for reach in (0.05, 0.1, 0.2, 0.4, 0.6, 1) if widest <= reach), 2)
     legend = f"{paper_tables.LOCAL} minus {paper_tables.PREFIX}, with 95% intervals. {captions.summary(run)}"
@@ -69,19 +65,13 @@ def _gaps(run: Audit) -> Figure:
 
 
 def _sweep(run: Audit) -> Figure:
-    panels = {
-        METRICS[metric].label: {
-            method: [
-                _point(run, method, metric, "all" if method in run.controls else part) for part in run.layers.values()
-            ]
-            for method in _compared(run.scorers, metric)
-        }
-        for metric in paper_tables.AXES
-    }
+    def curve(method: str, metric: str) -> list[Point]:
+        return [_point(run, method, metric, "all" if method in run.controls else part) for part in run.layers.values()]
+
+    panels = {METRICS[axis].label: {m: curve(m, axis) for m in _compared(run.scorers, axis)} for axis in AXES}
     caption = "Scorers fitted on one layer at a time, with 95% intervals. Layer 0 is the embedding."
-    drawing = plots.curves(
-        "Layer", {layer: str(layer) for layer in run.layers}, panels, f"Bars: 95% intervals. {captions.summary(run)}"
-    )
+    footer = f"Bars: 95% intervals. {captions.summary(run)}"
+    drawing = plots.curves("Layer", {layer: str(layer) for layer in run.layers}, panels, footer)
     return Figure(f"{run.prefix}layers", "Results by layer", caption + notes(points_of(panels)), drawing)
 
 

@@ -23,7 +23,12 @@ class Audit(Run):
 
     @property
     def is_external(self) -> bool:
-        return self.config.get("experiment") == "external"
+        return self.config.get("experiment", "external") == "external"
+
+    @property
+    def threshold(self) -> float | None:
+        """The threshold that the user fixed, in the config or in a call of `audit`."""
+        return (self.config or self.results.provenance.get("arguments", {})).get("threshold")
 
     @property
     def controls(self) -> list[str]:
@@ -38,19 +43,14 @@ class Audit(Run):
         return Matrix(self.results)
 
     @property
-    def worst(self) -> dict[str, Any]:
-        """The examples behind the profile's cells."""
-        return self.examples.get("worst", {})
-
-    @property
     def layers(self) -> dict[int, str]:
-        """The sweep's slices, by layer."""
-        found = (name for name in self.slices if name.startswith("layer=") and "," not in name)
-        return dict(sorted((int(name.removeprefix("layer=")), name) for name in found))
+        """The name of each layer's slice in a sweep over layers."""
+        names = (name for name in self.slices if name.startswith("layer=") and "," not in name)
+        return dict(sorted((int(name.removeprefix("layer=")), name) for name in names))
 
     @property
     def renderer_c(self) -> str | None:
-        """Where the paper's renderer C was seen before the test. None if the run has no such slice."""
+        """Says whether the paper's renderer C was seen before the test. It is None if the run has no such slice."""
         if "renderers" not in self.first or "renderer=C" not in self.slices:
             return None
         splits = {"train": "training", "val": "validation"}
@@ -58,8 +58,4 @@ class Audit(Run):
         return f"seen in {' and '.join(seen)}" if seen else "held out"
 
     def verdict(self, method: str, seed: int | None = None) -> Verdict:
-        return self._verdicts[self._seed(seed), method]
-
-    @functools.cached_property
-    def _verdicts(self) -> dict[tuple[int | None, str], Verdict]:
-        return {(verdict["seed"], verdict["method"]): verdict for verdict in self.results.verdicts}
+        return next(v for v in self.results.verdicts if (v["seed"], v["method"]) == (self._seed(seed), method))

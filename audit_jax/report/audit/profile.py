@@ -28,19 +28,17 @@ def parts(run: Audit) -> Iterator[Parts]:
     if not matrix.columns:
         return
     methods = [*run.scorers, *run.controls]
-    lines = [
-        Line([m, matrix.verdicts[m]["verdict"], *_cells(run, m, matrix.columns)], m in run.controls) for m in methods
-    ]
+    lines = [Line([m, run.verdict(m)["verdict"], *_cells(run, m, matrix.columns)], m in run.controls) for m in methods]
     caption = f"{_CAPTION} {captions.MARKED} Those that learn are fitted afresh to each fault."
     yield "profile", "The profile, with every control", caption, ["Method", "Verdict", *_names(matrix.columns)], lines
 
     def table(slices: dict[str, str], metrics: Sequence[str], label: str) -> tuple[list[str], list[Line]]:
-        found = [
+        lines = [
             Line([method, name, *(run.number(method, metric, part) for metric in metrics)])
             for method in run.scorers
             for name, part in slices.items()
         ]
-        return ["Scorer", label, *(METRICS[metric].label for metric in metrics)], found
+        return ["Scorer", label, *(METRICS[metric].label for metric in metrics)], lines
 
     faults = {column.name: column.slice for column in matrix.columns if column.slice}
     caption = "A step is flagged when it scores below the scorer's one threshold. AUROC does not depend on that."
@@ -71,40 +69,32 @@ def figure(runs: Sequence[Audit], name: str) -> Figure | None:
 
 
 def across(runs: Sequence[Audit], differences: Sequence[Row]) -> dict[str, Table]:
-    """`differences` are between the scorers of runs that have the same traces."""
+    """Tabulates every run's profile, and the `differences` between scorers of runs that have the same traces."""
     columns, metrics = _columns(runs), ("trace_auroc", "pvs", "localization_f1")
     names = [*_names(columns), *(METRICS[metric].label for metric in metrics)]
-    lines = [
-        Line(
-            [
-                m,
-                run.name,
-                run.verdict(m)["verdict"],
-                *_cells(run, m, columns),
-                *(run.number(m, one) for one in metrics),
-            ],
-            m in run.controls,
-        )
-        for run in runs
-        for m in run.matrix.methods
-    ]
+
+    def line(run: Audit, method: str) -> Line:
+        numbers = [*_cells(run, method, columns), *(run.number(method, metric) for metric in metrics)]
+        return Line([method, run.name, run.verdict(method)["verdict"], *numbers], method in run.controls)
+
+    lines = [line(run, method) for run in runs for method in run.matrix.methods]
     caption = f"{_CAPTION} {captions.MARKED} Runs on other traces can't be ranked by these figures."
-    found = {"across": Table("across", "All runs", caption, ["Scorer", "Run", "Verdict", *names], lines)}
+    tables = {"across": Table("across", "All runs", caption, ["Scorer", "Run", "Verdict", *names], lines)}
     gaps = {(row["method"], row.get("baseline"), row["slice"], row["metric"]): Number.of(row) for row in differences}
-    keys = {"all faults": (ALL_FAULTS, "edit_auroc")} | {one.name: (one.slice, "edit_auroc") for one in columns}
+    keys = {"all faults": (ALL_FAULTS, "edit_auroc")} | {c.name: (c.slice, "edit_auroc") for c in columns}
     keys |= {METRICS[metric].label: ("all", metric) for metric in metrics}
-    keys = {name: key for name, key in keys.items() if any(own[2:] == key for own in gaps)}
+    keys = {name: key for name, key in keys.items() if any(gap[2:] == key for gap in gaps)}
     if pairs := dict.fromkeys(key[:2] for key in gaps):
         lines = [Line([*pair, *(gaps.get((*pair, *key)) for key in keys.values())]) for pair in pairs]
         title, names = "Paired differences between runs on the same traces", ["Scorer", "Minus", *keys]
-        found["across-differences"] = Table("across-differences", title, captions.PAIRED, names, lines)
-    return found
+        tables["across-differences"] = Table("across-differences", title, captions.PAIRED, names, lines)
+    return tables
 
 
 def _columns(runs: Sequence[Audit]) -> list[Column]:
-    """Every run's, with those that are not faults last."""
-    found = dict.fromkeys(column for run in runs for column in run.matrix.columns)
-    return sorted(found, key=lambda one: (edit_of(one.slice) is None, one.name == "location", one.name != SWAY))
+    """Returns the columns of all the runs, with those that are not faults last."""
+    columns = dict.fromkeys(column for run in runs for column in run.matrix.columns)
+    return sorted(columns, key=lambda c: (edit_of(c.slice) is None, c.name == "location", c.name != SWAY))
 
 
 def _names(columns: Sequence[Column]) -> list[str]:

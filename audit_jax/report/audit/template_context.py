@@ -17,25 +17,21 @@ TEMPLATE = "audit.html"
 
 
 def of(runs: Sequence[Audit], differences: Sequence[Row] = ()) -> dict[str, Any]:
-    """`parts` has each run's own tables and figures, and `shared` and `drawn` those that hold all runs."""
+    """Gathers each run's tables and figures in `parts`, and those that hold all runs in `shared` and `drawn`."""
     parts = [{"run": run, "tables": detail_tables.of(run), "figures": figures.of(run)} for run in runs]
-    shared: dict[Any, Any] = dict(paper_tables.tables(runs))
-    drawn = {}
-    if runs[1:]:
-        shared |= profile.across(runs, differences)
-        if figure := profile.figure(runs, "across"):
-            drawn["across"] = figure
-    catalogue = {"edits": edits, "grades": grades, "metrics": definitions, "controls": CONTROLS}
+    shared = paper_tables.tables(runs) | (profile.across(runs, differences) if runs[1:] else {})
+    drawn = {"across": figure} if runs[1:] and (figure := profile.figure(runs, "across")) else {}
+    catalogue = {"edits": edits, "grades": grades, "metrics": definitions, "controls": CONTROLS, "changes": _changes}
     helpers = {"paper": paper_tables, "profile": profile, "words": captions, "findings": findings, "commands": commands}
-    return {"parts": parts, "shared": shared, "drawn": drawn, "changes": _changes} | catalogue | helpers
+    return {"parts": parts, "shared": shared, "drawn": drawn} | catalogue | helpers
 
 
 def _changes(text: str, other: str) -> list[tuple[str, bool]]:
-    """The text in pieces, each with whether the other text lacks it."""
-    own, theirs = (re.findall(r"\w+\s*|\W\s*", one) for one in (text, other))
+    """Splits the text into pieces, and tells for each piece whether the other text lacks it."""
     if text == other:
         return [(text, False)]
-    opcodes = difflib.SequenceMatcher(None, own, theirs, autojunk=False).get_opcodes()
-    if sum(end - start for edit, start, end, _, _ in opcodes if edit != "equal") > max(len(own) / 4, 20):
-        return [(text, True)]  # another text altogether, which shares some words by chance
-    return [("".join(own[start:end]), edit != "equal") for edit, start, end, _, _ in opcodes if start < end]
+    words, other_words = (re.findall(r"\w+\s*|\W\s*", side) for side in (text, other))
+    opcodes = difflib.SequenceMatcher(None, words, other_words, autojunk=False).get_opcodes()
+    if sum(end - start for edit, start, end, _, _ in opcodes if edit != "equal") > max(len(words) / 4, 20):
+        return [(text, True)]  # The texts are unrelated, and share some words only by chance.
+    return [("".join(words[start:end]), edit != "equal") for edit, start, end, _, _ in opcodes if start < end]

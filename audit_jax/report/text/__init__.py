@@ -1,1 +1,1 @@
-"""Results in words and plain text, as the terminal prints them and the page says them. It decides no grade."""
+"""Puts results into words and plain text, for the terminal, the notebook and the page."""

@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tabulate import tabulate
 
+from audit_jax.data.results import Results, Row
 from audit_jax.metrics.definitions import METRICS
 from audit_jax.report.coupling import verdict_words
-
-if TYPE_CHECKING:
-    from audit_jax.data.results import Results, Row
 
 _PAPER = ("trace_auroc", "flip_acc", "flip_ties", "pvs", "localization", "localization_f1", "reb")
 _BY_SUBSET = ("trace_auroc", "flip_acc", "flip_ties", "pvs", "step_auroc", "localization_f1")
@@ -22,7 +20,7 @@ _FLIPS = ("flip_acc", "flip_both")
 _PROSE = ("claim_acc", "prose_faithful", "reader_acc", "bleu1", "gap")
 
 
-def of(results: "Results") -> str:
+def of(results: Results) -> str:
     seed, is_coupling = results.headline_seed, "claims" in results.provenance
     shown = (*_LADDER, *_PROSE, *_FLIPS) if is_coupling else (*_PAPER, *_BY_SUBSET, *_PROFILE)
     rows = [row for row in results.rows if row["seed"] == seed and row["metric"] in shown]
@@ -38,13 +36,13 @@ def of(results: "Results") -> str:
     return "\n\n".join(part for part in parts if part)
 
 
-def scope(results: "Results") -> str:
+def scope(results: Results) -> str:
     return f"{'mean of seeds' if results.seeds[1:] else 'seed'} {', '.join(map(str, results.seeds))}"
 
 
-def _ladder(results: "Results", rows: list["Row"]) -> list[str]:
+def _ladder(results: Results, rows: list[Row]) -> list[str]:
     pooled = [row for row in rows if row["slice"] == "all"]
-    parts = [table(pooled, ["method"], own) for own in (_LADDER, _PROSE)]
+    parts = [table(pooled, ["method"], metrics) for metrics in (_LADDER, _PROSE)]
     parts.append(table([r for r in rows if re.fullmatch(r"all|split=\w+", r["slice"])], ["method", "slice"], _FLIPS))
     mismatch = results.provenance.get("config", {}).get("data", {}).get("mismatch")
     planted = f" The gap is planted: {mismatch:.0%} of training explanations are wrong." if mismatch else ""
@@ -52,21 +50,21 @@ def _ladder(results: "Results", rows: list["Row"]) -> list[str]:
     return [*parts, f"A hit needs every claim right. `majority` is chance.{planted}", verdicts]
 
 
-def _audit(results: "Results", rows: list["Row"]) -> list[str]:
-    own = [row for row in rows if row["method"] not in results.controls]
-    slices = [row for row in own if row["slice"].startswith(("renderer=", "layer=")) and "," not in row["slice"]]
+def _audit(results: Results, rows: list[Row]) -> list[str]:
+    scored = [row for row in rows if row["method"] not in results.controls]
+    slices = [row for row in scored if row["slice"].startswith(("renderer=", "layer=")) and "," not in row["slice"]]
     gaps = [row for row in results.differences if row["seed"] == results.headline_seed and row["slice"] == "all"]
     return [
         table([row for row in rows if row["slice"] == "all"], ["method"], _PAPER),
-        table([row for row in own if row["slice"].startswith("subset=")], ["method", "slice"], _BY_SUBSET),
+        table([row for row in scored if row["slice"].startswith("subset=")], ["method", "slice"], _BY_SUBSET),
         table(slices, ["method", "slice"], _BY_SLICE),
         table(gaps, ["method", "baseline"], _AXES),
-        table([row for row in own if not row["slice"].startswith("layer=")], ["method", "slice"], _PROFILE),
+        table([row for row in scored if not row["slice"].startswith("layer=")], ["method", "slice"], _PROFILE),
     ]
 
 
 def table(rows: Iterable[Any], keys: Sequence[str], metrics: Sequence[str]) -> str:
-    """A line for each distinct value of the keys. Empty if no row has one of the metrics."""
+    """Lays rows out with a line for each value of `keys`. Returns no text if no row has one of the metrics."""
     lines: dict[tuple[str, ...], dict[str, str]] = {}
     for row in rows:
         if row["metric"] in metrics:
@@ -76,8 +74,8 @@ def table(rows: Iterable[Any], keys: Sequence[str], metrics: Sequence[str]) -> s
     return tabulate(body, headers, disable_numparse=True) if body else ""
 
 
-def figure(row: "Row", digits: int = 2) -> str:
-    """The value and its interval."""
+def figure(row: Row, digits: int = 2) -> str:
+    """Writes a row's value, followed by its interval."""
     if row["value"] is None:
         return "n/a"
     return f"{row['value']:z.{digits}f}" + ("" if row["low"] is None else f" [{row['low']:z.2f}, {row['high']:z.2f}]")
