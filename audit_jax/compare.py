@@ -9,7 +9,7 @@ from pathlib import Path
 
 from audit_jax.runtime import stopping
 
-with stopping.deferred(signal.SIGINT):  # an import can lose it, and `cli.run` is not listening yet
+with stopping.deferred(signal.SIGINT):  # an import can lose Ctrl-C, and `cli.run` is not listening yet
     from absl import flags
 
     from audit_jax import cli
@@ -34,14 +34,14 @@ def main(argv: list[str]) -> None:
 
 
 def _require_free(output: Path, page: str) -> None:
-    """An earlier comparison may be replaced, and nothing else."""
+    """Refuses an output folder in which anything but an earlier comparison would be replaced."""
     if output.is_file():
         raise InputError(f"{output} is a file. Give a folder as --output.")
     for name in (page, "figures", "tables"):
         home = (output / name).resolve().parent  # a link may lead into a run
-        if found := [mark for mark in _MARKS_OF_A_RUN if files.sound_json(home / mark) is not None]:
+        if marks := [mark for mark in _MARKS_OF_A_RUN if files.sound_json(home / mark) is not None]:
             raise InputError(
-                f"{output} would write into {home}, which holds a run's {found[0]}. Choose another --output."
+                f"{output} would write into {home}, which holds a run's {marks[0]}. Choose another --output."
             )
     ledgers.Ledger(output).require_free([page])
 

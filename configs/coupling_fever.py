@@ -1,4 +1,4 @@
-"""Verifier-coupled reasoning on FEVER's statements and evidence, with Symmetric FEVER's pairs as strict flips.
+"""Verifier-coupled reasoning on FEVER's statements and their evidence.
 
 python -m audit_jax.main --config=configs/coupling_fever.py --config.data.path=FOLDER
 

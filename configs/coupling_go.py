@@ -1,4 +1,4 @@
-"""Verifier-coupled reasoning on Go positions that KataGo labels, from SGF records or else from self-play.
+"""Verifier-coupled reasoning on Go positions that KataGo labels, from SGF files or self-play.
 
 python -m audit_jax.main --config=configs/coupling_go.py --config.data.path=FOLDER
 

@@ -1,4 +1,4 @@
-"""Verifier-coupled reasoning on theorems that Lean labels, tested on families that training never saw.
+"""Verifier-coupled reasoning on theorems that Lean labels, tested on unseen families.
 
 make verifiers
 python -m audit_jax.main --config=configs/coupling_lean.py

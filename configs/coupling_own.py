@@ -1,4 +1,4 @@
-"""Verifier-coupled reasoning on your own examples: a JSON Lines file, or a Python file with a verifier.
+"""Verifier-coupled reasoning on your own examples, from a JSON Lines or Python file.
 
 python -m audit_jax.main --config=configs/coupling_own.py --config.data.path=FILE
 

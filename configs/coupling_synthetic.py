@@ -1,4 +1,4 @@
-"""Verifier-coupled reasoning on a hidden state that noisy readings reveal and the explanation names.
+"""Verifier-coupled reasoning on a toy task: a hidden state that noisy readings reveal.
 
 python -m audit_jax.main --config=configs/coupling_synthetic.py
 

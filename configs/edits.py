@@ -1,4 +1,4 @@
-"""Makes twins of the right solutions among your traces, so that an audit of them can grade each fault.
+"""Makes twins of your right solutions, each with one planted fault, for an audit to grade.
 
 python -m audit_jax.main --config=configs/edits.py --config.data.path=FILE
 

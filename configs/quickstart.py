@@ -1,4 +1,4 @@
-"""One seed of the logic mini-pilot on SmolLM2-135M-Instruct.
+"""Start here: a small audit on logic problems, with SmolLM2-135M-Instruct.
 
 python -m audit_jax.main --config=configs/quickstart.py
 

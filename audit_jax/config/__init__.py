@@ -49,7 +49,7 @@ def validity(domain: str, pairs: tuple[int, ...], renderers: tuple[str, ...], se
     Returns:
         A locked ConfigDict, as do all the functions that make a config. Its values can change, but not its fields.
 
-    Examples:
+    Example:
         >>> mini = validity("logic", pairs=(200, 50, 50), renderers=("AB", "ABC", "ABC"), seeds=(0,))
         >>> mini.model.name = SMALL_MODEL
         >>> mini.features.layers
@@ -100,7 +100,7 @@ def coupling(setting: str, mismatch: float, epochs: int, remedies: tuple[str, ..
     Returns:
         A locked ConfigDict.
 
-    Examples:
+    Example:
         >>> coupling("code", mismatch=0.8, epochs=5, remedies=("text_bottleneck",)).variants
         ('no_consistency', 'consistency', 'random_labels', 'text_bottleneck')
     """
@@ -120,42 +120,40 @@ def _locked(experiment: str, **given: Any) -> Any:
 def defaults_for(given: dict[str, Any]) -> ExperimentConfig:
     """Finds the class of settings that a config's fields belong to, and returns its defaults."""
     experiment, data = given["experiment"], given.get("data", {})
-    require_one_of("experiment", experiment, _EXPERIMENTS)
+    _require_one_of("experiment", experiment, _EXPERIMENTS)
     if experiment == "coupling":
-        require_one_of("data.setting", data.get("setting"), _SETTINGS)
+        _require_one_of("data.setting", data.get("setting"), _SETTINGS)
         return _SETTINGS[data["setting"]].model_construct()
     is_gsm8k = experiment == "validity" and "path" in data
     return (audit_fields.Gsm8kConfig if is_gsm8k else _EXPERIMENTS[experiment]).model_construct()
 
 
-def validate(config: object) -> ExperimentConfig:
-    """Turns a ConfigDict into typed settings with the same names, or refuses an impossible value."""
+def as_dict(config: object) -> dict[str, Any]:
     if not isinstance(config, ConfigDict) or "experiment" not in config:
         raise InputError("The config's get_config() must return one of the configs in audit_jax.config.")
-    given: dict[str, Any] = config.to_dict()
+    return config.to_dict()
+
+
+def validate(config: object) -> ExperimentConfig:
+    """Turns a ConfigDict into typed settings with the same names, or refuses an impossible value."""
+    given = as_dict(config)
     defaults, values = defaults_for(given), dict(fields(given))
     if not values.keys() >= dict(fields(defaults.to_dict())).keys():
         if setting := values.get("data.setting"):
             raise InputError(f"The setting {setting} has fields that this config lacks. Use coupling_{setting}.py.")
-        raise InputError(f"The experiment {config.experiment} has fields that this config lacks. Use its config file.")
+        raise InputError(f"The experiment {given['experiment']} has fields that this config lacks. Use its config.")
     try:
         settings = defaults.model_validate(given)
     except pydantic.ValidationError as error:
         where = ".".join(map(str, error.errors()[0]["loc"])) + "."  # it may go on to an item of a tuple
         name = next(name for name in values if where.startswith(f"{name}."))
-        raise refusal(name, values[name], describe(defaults, name)) from None
+        raise refusal(name, values[name], defaults.describe(name)) from None
     if isinstance(settings, audit_fields.ProbingConfig):
         settings.text.layout()
     return settings
 
 
-def describe(settings: ExperimentConfig, name: str) -> str:
-    """The description of the field with this dotted name. The entries of a dict share that of the dict."""
-    descriptions = dict(settings.descriptions())
-    return descriptions.get(name) or descriptions.get(name.rpartition(".")[0], "")
-
-
-def require_one_of(name: str, value: object, choices: Collection[str]) -> None:
+def _require_one_of(name: str, value: object, choices: Collection[str]) -> None:
     if value not in choices:
         raise refusal(name, value, f"one of {', '.join(choices)}")
 

@@ -14,12 +14,12 @@ def packaged() -> list[Path]:
 
 
 def locate(path: str) -> Path:
-    """The file at `path` if there is one, and otherwise the package's own configs/NAME.py."""
+    """Returns the file at `path` if there is one, and otherwise the packaged file that configs/NAME.py names."""
     given = Path(path)
     if given.is_file():
         return given
-    own = {Path("configs", file.name): file for file in packaged()}
-    if given not in own:
-        names = ", ".join(name.stem for name in own)
+    known = {Path("configs", file.name): file for file in packaged()}
+    if given not in known:
+        names = ", ".join(name.stem for name in known)
         raise InputError(f"The config file {path} does not exist. Give your own file, or configs/NAME.py for: {names}.")
-    return own[given]
+    return known[given]

@@ -1,7 +1,6 @@
 """What all typed settings share. A field is declared once, with its default, its rule and its description."""
 
 import math
-from collections.abc import Iterator
 from typing import Annotated, Any
 
 import pydantic
@@ -32,13 +31,13 @@ class Section(pydantic.BaseModel, frozen=True):
         """The fields as nested dicts, in alphabetical order, as config.json stores them."""
         return {name: value.to_dict() if isinstance(value, Section) else value for name, value in sorted(self)}
 
-    def descriptions(self, prefix: str = "") -> Iterator[tuple[str, str]]:
-        """Yields the dotted name and the description of each field."""
-        for name, declared in type(self).model_fields.items():
-            if isinstance(value := getattr(self, name), Section):
-                yield from value.descriptions(f"{prefix}{name}.")
-            else:
-                yield prefix + name, declared.description or ""
+    def describe(self, dotted_name: str) -> str:
+        """Returns a field's description. The entries of a dict share that of the dict."""
+        name, _, rest = dotted_name.partition(".")
+        if isinstance(section := getattr(self, name, None), Section):
+            return section.describe(rest)
+        declared = type(self).model_fields.get(name)
+        return (declared and declared.description) or ""
 
 
 def _distinct(seeds: tuple[int, ...]) -> tuple[int, ...]:
