@@ -28,8 +28,8 @@ def test_its_scorers_give_its_scores_and_those_give_its_results(run):
     scores, stored = formats.read_scores(run / "seed0/scores.jsonl", traces), Results.read(run / "results.json")
     results = audit(traces, scores)
     for method in METHODS:
-        found = load_verifier(run, method, model=run.parent / "model").score(traces)
-        np.testing.assert_allclose(np.concatenate(found), np.concatenate(scores[method]), atol=1e-4)
+        given = load_verifier(run, method, model=run.parent / "model").score(traces)
+        np.testing.assert_allclose(np.concatenate(given), np.concatenate(scores[method]), atol=1e-4)
         assert results.get(method, "step_auroc")["value"] == stored.get(method, "step_auroc")["value"] is not None
 
 

@@ -63,7 +63,7 @@ def test_a_released_run_resumes_under_its_stored_examples_and_tokens(released, e
     assert values(released / "results.json") == pytest.approx(values(released.parent / "unbroken.json"), abs=0.06)
     experiment("coupling_own", released, **RELEASED | {"resamples": 101}, seeds=(0, 1))
     assert len(steps) == STEPS - 30 and Results.read(released / "results.json").seeds == [0, 1]
-    assert {own for name, own in before.items() if name.startswith(("seed0", "tables"))} <= {
+    assert {content for name, content in before.items() if name.startswith(("seed0", "tables"))} <= {
         *contents(released).values()
     }
 
@@ -73,7 +73,7 @@ def test_a_released_folder_loses_no_edit_and_keeps_a_users_files(released, exper
     mine = [put(released / name) for name in ("figures/mine.pdf", "scores.jsonl", "seed0/traces.jsonl")]
     before = contents(released)
     experiment("coupling_own", released, "data", **RELEASED | {"training__epochs": 13})
-    moved = {name: own for name, own in before.items() if released / name not in mine}
+    moved = {name: content for name, content in before.items() if released / name not in mine}
     assert contents(released / "previous/1") == moved and all(path.read_bytes() == b"mine" for path in mine)
 
 

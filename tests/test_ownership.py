@@ -87,7 +87,7 @@ def test_a_users_files_stay_when_results_are_displaced_and_the_move_is_announced
     for _ in range(2):
         experiment("external", copy, **EXTERNAL | {"scores": copy / "scores.jsonl", "resamples": 101})
     assert contents(copy).items() >= mine.items()
-    assert contents(copy / "previous/1") == {name: own for name, own in before.items() if ".written" not in name}
+    assert contents(copy / "previous/1") == {name: data for name, data in before.items() if ".written" not in name}
     assert capsys.readouterr().err.count(f"Moved the earlier results to {copy / 'previous/1'}") == 1
 
 
@@ -182,7 +182,7 @@ def test_after_a_kill_at_any_step_the_run_still_owns_its_files(tmp_path, config)
             except Killed:
                 pass
         small_run(run, config, "y")
-        found, expected = contents(run), contents(tmp_path / "whole")
-        assert sorted(found.values()) == sorted(expected.values())
-        assert all(found[name] == expected[name] for name in expected if not name.startswith("previous/"))
+        resumed, expected = contents(run), contents(tmp_path / "whole")
+        assert sorted(resumed.values()) == sorted(expected.values())
+        assert all(resumed[name] == expected[name] for name in expected if not name.startswith("previous/"))
     assert steps > 10

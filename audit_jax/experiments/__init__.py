@@ -2,12 +2,12 @@
 
 import importlib
 from pathlib import Path
-from typing import NamedTuple
-
-from ml_collections import ConfigDict
+from typing import TYPE_CHECKING, NamedTuple
 
 from audit_jax.data.results import Results
-from audit_jax.experiments import checks
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
 
 
 class Experiment(NamedTuple):
@@ -25,7 +25,7 @@ EXPERIMENTS = {
     "world": _PROBING,
     "traces": _PROBING,
     "external": Experiment(seed_results=("scores.jsonl", "examples.json")),
-    "edits": Experiment(seed_data=("traces.jsonl", "edits.json")),
+    "edits": Experiment(("data",), ("traces.jsonl", "edits.json")),
     "score": Experiment(seed_data=(), run_files=("scores.jsonl",)),
     "coupling": Experiment(
         ("data",), ("examples.jsonl",), ("curves.json", "samples.json", "models/", "models/vocabulary.json")
@@ -33,8 +33,10 @@ EXPERIMENTS = {
 }
 
 
-def run(config: ConfigDict, workdir: Path, until: str | None = None) -> Results | None:
+def run(config: "ConfigDict", workdir: Path, until: str | None = None) -> Results | None:
     """Runs the experiment of a config in the folder `workdir`, and returns its results if it has any."""
+    from audit_jax.experiments import checks  # `audit_jax.audit` lives in this package, and needs no config
+
     settings = checks.validated(config)
     experiment = EXPERIMENTS[settings.experiment]
     checks.require_stage(settings.experiment, experiment.stages, until)

@@ -12,13 +12,14 @@ from audit_jax.data.dotted import fields
 from audit_jax.errors import InputError
 from audit_jax.storage import checksums, identities
 from audit_jax.storage.run_folder import RunFolder
-from audit_jax.worlds import synthetic
 
 
 def validated(given: object) -> ExperimentConfig:
     """Turns a ConfigDict into typed settings, and checks the names in it that only the higher packages know."""
     match settings := config.validate(given):
         case ValidityConfig(data=data):
+            from audit_jax.worlds import synthetic  # only here, since it brings in SciPy and pyarrow
+
             synthetic.generate(data.domain, (0, 0, 0), data.renderers, seed=0)  # no pairs, so it only checks the names
         case CouplingConfig(variants=variants) if variants != ("all",) and not VARIANTS.keys() >= set(variants):
             raise config.refusal("variants", variants, f"all, or some of {', '.join(VARIANTS)}")

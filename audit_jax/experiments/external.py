@@ -31,9 +31,9 @@ def run(config: ExternalConfig, folder: RunFolder) -> Results:
     identity = outputs.identity(config, traces=version, scores=keys)
     with folder.working_on(seed) as place:
         outputs.begin_seed(config, folder, identity, seed, pool.traces, version)
-        scored = [index for index in range(len(pool.traces)) if all(own[index] is not None for own in given.values())]
+        scored = [index for index in range(len(traces)) if all(each[index] is not None for each in given.values())]
         with files.replacing(place / "scores.jsonl") as path:
-            kept = {name: [own[index] for index in scored] for name, own in given.items()}
+            kept = {name: [each[index] for index in scored] for name, each in given.items()}
             formats.write_scores(path, [traces[index] for index in scored], kept)
         outputs.finish_seed(place, auditor, scores, results, {"data_version": version, **facts})
     return outputs.publish(config, folder, identity)

@@ -30,7 +30,7 @@ _TRACES = "traces.jsonl"
 
 
 def identity(config: ExperimentConfig, **inputs: Any) -> dict[str, str]:
-    """The config and the inputs that all seeds share. `inputs` must stand for the content of its input files."""
+    """Makes the keys of what all seeds share. `inputs` must stand for the content of the config's input files."""
     if isinstance(config, Gsm8kConfig):
         inputs["source"] = [files.checksum(Path(config.data.path, name)) for name in ("train.jsonl", "test.jsonl")]
     parts = {"version": audit_jax.__version__, **inputs}
@@ -38,6 +38,7 @@ def identity(config: ExperimentConfig, **inputs: Any) -> dict[str, str]:
 
 
 def auditor_of(config: AuditConfig, pool: Pool, seed: int) -> Auditor:
+    """Makes the auditor of a seed. Its verdicts call the data by the name of their world, or else of their file."""
     data = config.to_dict()["data"]
     name = data.get("domain") or (data.get("test_path") or data["path"])
     return Auditor(pool, config.semantics, config.resamples, seed, config.threshold, name)
@@ -52,6 +53,7 @@ def claim_seed(
     outdated: Collection[Path] = (),
     depends: Dependence | None = None,
 ) -> None:
+    """Moves other results out of the way, as `RunFolder.claim` describes, and stores the config."""
     folder.claim(run, seed, {"data": version}, outdated, depends)
     with folder.shared():
         files.write_json(folder.path / "config.json", config.to_dict())
@@ -70,6 +72,7 @@ def require_exportable(folder: RunFolder, seed: int, traces: Sequence[Trace]) ->
 def begin_seed(
     config: ExperimentConfig, folder: RunFolder, run: Identity, seed: int, traces: Sequence[Trace], version: str
 ) -> None:
+    """Claims a seed and writes its traces, whose digest is `version`."""
     is_due = require_exportable(folder, seed, traces)
     outdated = outdated_seeds(config, folder, run) if seed == config.seeds[0] else ()
     claim_seed(config, folder, run, seed, version, outdated)
@@ -81,7 +84,7 @@ def begin_seed(
 def finish_seed(
     folder: Path, auditor: Auditor, scores: Mapping[str, np.ndarray], results: Results, facts: Mapping[str, Any]
 ) -> None:
-    """`facts` go into the provenance."""
+    """Writes a seed's examples for the page, and then its results, with `facts` in their provenance."""
     pool, seeds, seed = auditor.pool, results.provenance["seeds"], str(auditor.seed)
     checks = [*facts.get("integrity", ()), *seeds[seed]["integrity"]]
     seeds[seed] = {**description(pool), **seeds[seed], **facts, "integrity": checks}
@@ -90,7 +93,7 @@ def finish_seed(
 
 
 def publish(config: ExperimentConfig, folder: RunFolder, run: Identity, **facts: Any) -> Results:
-    """Joins every finished seed of this run, whichever job ran it."""
+    """Joins every finished seed of this run, whichever job ran it, and writes results.json and the page."""
     with folder.shared():
         results = across_seeds([Results.read(seed / "results.json") for seed in folder.finished(run)])
         settings = config.to_dict() | {"seeds": results.seeds}

@@ -16,7 +16,7 @@ from audit_jax.storage import checksums
 
 
 def differences(folders: Sequence[Path], runs: Sequence[Audit]) -> list[Row]:
-    """Runs are paired if all their seeds have the same traces, and their scores are still in their folders."""
+    """Compares the runs whose seeds all have the same traces, if their scores are still in their folders."""
     alike: dict[tuple[str, ...], list[tuple[Path, Audit]]] = {}
     for folder, run in zip(folders, runs, strict=True):
         versions = tuple(run.facts[str(seed)].get("data_version", "") for seed in run.seeds)

@@ -19,7 +19,7 @@ def run(config: ScoreConfig, folder: RunFolder) -> None:
     model = config.model
     verifier = load_verifier(config.verifier, config.method, config.seeds[0], model.name or None, model.revision)
     scores = verifier.score(traces, config.features.row_tokens)
-    flagged = [{"first_flagged": verifier.first_flagged(own)} for own in scores]
+    flagged = [{"first_flagged": verifier.first_flagged(steps)} for steps in scores]
     fitted = [verifier.scorer.weights.tolist(), verifier.threshold, dataclasses.asdict(verifier.feature)]
     folder.claim(outputs.identity(config, traces=digest(traces), scorer=fitted))
     with folder.shared(), files.replacing(folder.path / "scores.jsonl") as path:

@@ -19,6 +19,7 @@ def run(config: ValidityConfig | Gsm8kConfig, folder: RunFolder, until: str | No
 
 
 def _checked(config: ValidityConfig | Gsm8kConfig, seed: int) -> probing.Data:
+    """Generates a seed's traces, and refuses them if any integrity check fails."""
     data = config.data
     if isinstance(data, Gsm8kData):
         dataset = gsm8k.generate(data.path, data.pairs or None, seed, data.edits)
