@@ -20,6 +20,7 @@ from audit_jax.data.trace import Trace
 from audit_jax.errors import InputError
 from audit_jax.experiments import outputs
 from audit_jax.metrics.auditor import Auditor
+from audit_jax.metrics.controls import has_additions
 from audit_jax.metrics.localization import Localization, flagging_threshold
 from audit_jax.model.loading import Model
 from audit_jax.report import model_texts
@@ -110,7 +111,7 @@ def run(config: Any, folder: RunFolder, until: str | None, data: Mapping[int, Da
             if until == "states":
                 print(f"Stored the states in {' and '.join(str(part[main].folder) for part in states)}")
                 continue
-            if checksums.holds(place, recipes.of_seed(place)):
+            if checksums.holds(place, recipes.of_seed(place)) and not has_additions():
                 print(f"Seed {seed} is finished already.", file=sys.stderr)
             else:
                 _audit(config, place, model, own, skipped[seed], states)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from audit_jax.metrics.definitions import ALL_FAULTS, METRICS
+from audit_jax.metrics.definitions import ALL_FAULTS, METRICS, stored_metrics
 from audit_jax.metrics.leaks import Check
 from audit_jax.report import records
 from audit_jax.report.audit import captions, profile
@@ -31,7 +31,7 @@ _SLICES = {
 
 
 def of(run: Audit) -> dict[str, Table]:
-    return run.tables((*profile.parts(run), *_measured(run), *_recorded(run)))
+    return run.tables((*profile.parts(run), *_measured(run), *_added(run), *_recorded(run)))
 
 
 def _measured(run: Audit) -> Iterator[Parts]:
@@ -76,6 +76,20 @@ def _measured(run: Audit) -> Iterator[Parts]:
         lines.append(line(["never_flag", None], "never_flag", _BRIEF))
         caption = "Scorers fitted on one layer. These are test results: the best layer's value is optimistic."
         yield "layers", "Each layer", caption, columns(["Method", "Layer"], _BRIEF), lines
+
+
+def _added(run: Audit) -> Iterator[Parts]:
+    """Lays out the metrics that `add_metric` added, on every slice that has them, and then their differences."""
+    added, lines = stored_metrics(run.results.provenance), []
+    labels = [metric.label for metric in added.values()]
+    chances = ("" if metric.chance is None else f" Chance is {metric.chance:g}." for metric in added.values())
+    caption = " ".join(f"{m.label}: {m.definition}{chance}" for m, chance in zip(added.values(), chances, strict=True))
+    rows = (row for row in (*run.results.rows, *run.results.differences) if row["metric"] in added)
+    for method, baseline, part in dict.fromkeys((row["method"], row.get("baseline"), row["slice"]) for row in rows):
+        numbers = (run.number(method, name, part, baseline=baseline) for name in added)
+        shown = f"{method} minus {baseline}" if baseline else method
+        lines.append(Line([shown, part, *numbers], method in run.controls))
+    yield "added", "Added metrics", caption, ["Method", "Slice", *labels], lines
 
 
 def _recorded(run: Audit) -> Iterator[Parts]:

@@ -1,13 +1,13 @@
 """The full tables of an audit or a coupling run, as plain text."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tabulate import tabulate
 
 from audit_jax.data.results import Results, Row
-from audit_jax.metrics.definitions import METRICS
+from audit_jax.metrics.definitions import METRICS, Metric, stored_metrics
 from audit_jax.report.coupling import verdict_words
 
 _PAPER = ("trace_auroc", "flip_acc", "flip_ties", "pvs", "localization", "localization_f1", "reb")
@@ -22,12 +22,13 @@ _PROSE = ("claim_acc", "prose_faithful", "reader_acc", "bleu1", "gap")
 
 def of(results: Results) -> str:
     seed, is_coupling = results.headline_seed, "claims" in results.provenance
-    shown = (*_LADDER, *_PROSE, *_FLIPS) if is_coupling else (*_PAPER, *_BY_SUBSET, *_PROFILE)
+    added = stored_metrics(results.provenance)
+    shown = (*_LADDER, *_PROSE, *_FLIPS) if is_coupling else (*_PAPER, *_BY_SUBSET, *_PROFILE, *added)
     rows = [row for row in results.rows if row["seed"] == seed and row["metric"] in shown]
     notes: dict[str, dict[str, None]] = {}
     for row in rows:
         if "note" in row and row["value"] is None and row["slice"] == "all":
-            notes.setdefault(row["note"], {})[_label(row["metric"])] = None
+            notes.setdefault(row["note"], {})[_label(row["metric"], METRICS | added)] = None
     parts = [
         f"Test results, {scope(results)}, with 95% intervals",
         *(_ladder if is_coupling else _audit)(results, rows),
@@ -54,23 +55,28 @@ def _audit(results: Results, rows: list[Row]) -> list[str]:
     scored = [row for row in rows if row["method"] not in results.controls]
     slices = [row for row in scored if row["slice"].startswith(("renderer=", "layer=")) and "," not in row["slice"]]
     gaps = [row for row in results.differences if row["seed"] == results.headline_seed and row["slice"] == "all"]
+    added = stored_metrics(results.provenance)
     return [
         table([row for row in rows if row["slice"] == "all"], ["method"], _PAPER),
         table([row for row in scored if row["slice"].startswith("subset=")], ["method", "slice"], _BY_SUBSET),
         table(slices, ["method", "slice"], _BY_SLICE),
         table(gaps, ["method", "baseline"], _AXES),
         table([row for row in scored if not row["slice"].startswith("layer=")], ["method", "slice"], _PROFILE),
+        table(rows, ["method", "slice"], list(added), added),
+        table(gaps, ["method", "baseline"], list(added), added),
     ]
 
 
-def table(rows: Iterable[Any], keys: Sequence[str], metrics: Sequence[str]) -> str:
+def table(
+    rows: Iterable[Any], keys: Sequence[str], metrics: Sequence[str], known: Mapping[str, Metric] = METRICS
+) -> str:
     """Lays rows out with a line for each value of `keys`. Returns no text if no row has one of the metrics."""
     lines: dict[tuple[str, ...], dict[str, str]] = {}
     for row in rows:
         if row["metric"] in metrics:
             lines.setdefault(tuple(printable(row[key]) for key in keys), {})[row["metric"]] = figure(row, 3)
     body = [[*names, *(cells.get(metric, "") for metric in metrics)] for names, cells in lines.items()]
-    headers = ["minus" if key == "baseline" else key for key in keys] + list(map(_label, metrics))
+    headers = ["minus" if key == "baseline" else key for key in keys] + [_label(name, known) for name in metrics]
     return tabulate(body, headers, disable_numparse=True) if body else ""
 
 
@@ -85,5 +91,5 @@ def printable(text: str) -> str:
     return text if text.isprintable() else repr(text)
 
 
-def _label(metric: str) -> str:
-    return METRICS[metric].label if metric in METRICS else metric
+def _label(metric: str, known: Mapping[str, Metric]) -> str:
+    return known[metric].label if metric in known else metric
