@@ -145,16 +145,18 @@ def _contents(workdir: Path) -> Iterator[tuple[str, object]]:
     yield "entries in scorers/", len(list(workdir.glob("seed0/scorers/*")))
     for path in workdir.rglob("*"):
         name = path.relative_to(workdir).as_posix()
-        if path.is_file() and not name.startswith(("seed0/scorers/", "seed0/checksums.json")) and path.name != ".lock":
+        is_orbax = name.startswith(("seed0/scorers/", "seed0/fits/", "seed0/checksums.json"))
+        if path.is_file() and not is_orbax and path.name != ".lock":
             yield name, path.read_bytes()
 
 
 def main(runs: int) -> None:
+    from tests import checkpoints
 
     reached, rng = collections.Counter(), random.Random(0)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_CACHE_HOME"] = scratch
-        bench = Bench(saving.write(Path(scratch, "model")), Path(scratch))
+        bench = Bench(checkpoints.write(Path(scratch, "model")), Path(scratch))
         for run, stage in zip(range(runs), itertools.cycle(STAGES)):
             reached[stage := bench.kill_and_resume(Path(scratch, f"run{run}"), stage, rng)] += 1
             print(f"Run {run + 1}: killed in {stage}, and ended as the unbroken run did.", flush=True)

@@ -109,7 +109,8 @@ def tokenize(tokenizer, trace):
 def reference_states(name, traces, dtype=torch.float32, pooling="mean", model=None):
     """[layers + 1, steps, width], from each trace run alone. With a `model`, `name` gives only the tokenizer."""
     model = model or transformers.AutoModel.from_pretrained(name, dtype=dtype)
-    tokenizer, pooled = transformers.AutoTokenizer.from_pretrained(name), []
+    # AutoTokenizer would put the rules of a family, such as Qwen2, in place of those in tokenizer.json.
+    tokenizer, pooled = transformers.PreTrainedTokenizerFast.from_pretrained(name), []
     for trace in traces:
         ids, spans = tokenize(tokenizer, trace)
         with torch.no_grad():

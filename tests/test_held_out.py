@@ -278,3 +278,14 @@ def test_the_provenance_check_fails_if_a_stored_file_is_not_what_was_measured(
     write_traces(tmp_path / "in.jsonl", problems(30))
     with pytest.raises(InputError, match="Integrity check provenance failed"):
         experiment("traces", tmp_path / "run", model__name=tiny, data__path=tmp_path / "in.jsonl", resamples=100)
+
+
+def test_scores_made_elsewhere_are_measured_only_on_problems_that_are_not_in_training():
+    first, second = with_copies(problems(), "spacing")
+    train, test = [replace(t, split="train") for t in first[:30]], [replace(t, split="test") for t in second]
+    scores = np.random.default_rng(0).random((len(test), STEPS))
+    scores[:30] = [trace.labels for trace in test[:30]]  # learnt by heart
+    with pytest.warns(UserWarning, match="30 traces are left out of the test"):
+        results = audit(train + test, [None] * len(train) + list(scores), resamples=100)
+    assert auroc(results)["value"] == pytest.approx(roc_auc_score(labels_of(test[30:]), scores[30:].ravel()))
+    assert results.verdicts[0]["leaks"] == ["prompt_splits"]

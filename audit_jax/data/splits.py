@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool
 
-from audit_jax.data.pool import codes, folds_of, units_of
+from audit_jax.data.pool import Pool, codes, folds_of, units_of
 from audit_jax.data.trace import Trace
 from audit_jax.errors import InputError
 
@@ -67,11 +67,13 @@ def held_out_of_training(traces: Sequence[Trace]) -> tuple[list[Trace], dict[str
     return list(itertools.compress(traces, ~found.is_left_out)), found.facts
 
 
-def held_out_of_test(traces: Sequence[Trace]) -> tuple[list[Trace], dict[str, Any]]:
-    """With the test traces that overlap the other splits moved to train, and the facts about those."""
-    found = overlap(traces, "the test")
-    each = zip(traces, found.is_left_out, strict=True)
-    return [dataclasses.replace(trace, split="train") if moved else trace for trace, moved in each], found.facts
+def held_out_of_test(traces: Sequence[Trace]) -> tuple[Pool, dict[str, Any]]:
+    """Returns a pool that does not measure the test traces that overlap other splits, and the facts about those.
+
+    The traces themselves keep their splits, so the integrity checks still report the leak.
+    """
+    pool, shared = Pool.of(traces), overlap(traces, "the test")
+    return dataclasses.replace(pool, split=np.where(shared.is_left_out, "train", pool.split)), shared.facts
 
 
 def with_test(traces: Sequence[Trace], test: Sequence[Trace]) -> list[Trace]:

@@ -5,7 +5,6 @@ import hashlib
 from audit_jax import formats
 from audit_jax.config.audit_fields import ExternalConfig
 from audit_jax.data import splits
-from audit_jax.data.pool import Pool
 from audit_jax.data.results import Results
 from audit_jax.data.trace import digest
 from audit_jax.errors import InputError
@@ -18,8 +17,7 @@ from audit_jax.storage.run_folder import RunFolder
 def run(config: ExternalConfig, folder: RunFolder) -> Results:
     (seed,) = config.seeds
     traces = formats.read_traces(config.data.path, config.data.format, config.data.fields)
-    traces, facts = splits.held_out_of_test(traces)
-    pool = Pool.of(traces)
+    pool, facts = splits.held_out_of_test(traces)
     auditor = outputs.auditor_of(config, pool, seed)
     given = formats.read_scores(config.scores, pool.traces)
     try:

@@ -6,7 +6,7 @@ from typing import Any
 from audit_jax import formats
 from audit_jax.data import splits
 from audit_jax.data.counts import description
-from audit_jax.data.pool import Pool, require_consistent
+from audit_jax.data.pool import Pool
 from audit_jax.metrics.auditor import Auditor
 from audit_jax.metrics.user_scores import flatten, is_by_name
 from audit_jax.report import examples
@@ -48,9 +48,8 @@ def audit(
         >>> results.get("external", "step_auroc")["value"]
         1.0
     """
-    require_consistent(traces := formats.as_traces(traces))
-    traces, facts = splits.held_out_of_test(traces)
-    auditor = Auditor(pool := Pool.of(traces), semantics, resamples, seed, threshold=threshold)
+    pool, facts = splits.held_out_of_test(formats.as_traces(traces))
+    auditor = Auditor(pool, semantics, resamples, seed, threshold=threshold)
     flat = flatten(auditor.pool, scores if is_by_name(pool, scores) else {"external": scores})
     results = auditor.run(flat)
     results.provenance["seeds"][str(seed)] |= description(auditor.pool) | facts

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from audit_jax import formats
-from audit_jax.data.pool import Pool
+from audit_jax.data import splits
 from audit_jax.data.results import Row
 from audit_jax.data.trace import digest
 from audit_jax.errors import InputError
@@ -36,7 +36,9 @@ def _of_seed(runs: Sequence[tuple[Path, Audit]], index: int, version: str) -> li
     traces = formats.read_traces(places[0] / "traces.jsonl")
     if digest(traces) != version:
         raise InputError(f"{places[0] / 'traces.jsonl'} has changed since its run. Run its experiment again.")
-    auditor = Auditor(Pool.of(traces), first.semantics, first.config["resamples"], first.seeds[index])
+    auditor = Auditor(
+        splits.held_out_of_test(traces)[0], first.semantics, first.config["resamples"], first.seeds[index]
+    )
     compared = []
     for place, (_, run) in zip(places, runs, strict=True):
         checksums.require_unbroken(place, "scores.jsonl")
