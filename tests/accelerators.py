@@ -96,8 +96,8 @@ class Machine:
             (fused_attention_stablehlo, "cuda_versions", types.SimpleNamespace(cudnn_get_version=lambda: 91000)),
         ]
         for module in modules:
-            own = {name: value for name, value in vars(module).items() if isinstance(value, JITTED)}
-            self._changes += [(module, name, self._lowering(name, function)) for name, function in own.items()]
+            jitted = {name: value for name, value in vars(module).items() if isinstance(value, JITTED)}
+            self._changes += [(module, name, self._lowering(name, function)) for name, function in jitted.items()]
         self._tracing = False
 
     def __enter__(self):
@@ -163,7 +163,7 @@ def abstract_model(machine, dtype, shared=False):
 
 def extract(model, lengths):
     """Starts every row of traces with these numbers of tokens, which share nothing, and returns the rows' length."""
-    traces = [Spanned(np.full(size, own, np.int32), np.array([[size - 9, size]])) for own, size in enumerate(lengths)]
+    traces = [Spanned(np.full(size, i, np.int32), np.array([[size - 9, size]])) for i, size in enumerate(lengths)]
     trees, _ = partition.split(traces, jax.local_device_count())
     length, since = Budget.of(model, trees, FEATURES).row_length(), [np.zeros(len(traces), np.int32)] * len(FEATURES)
     for _ in forward.launch(model, trees, np.cumsum([0, *(len(tree.last) for tree in trees)]), FEATURES, since, length):
@@ -216,10 +216,10 @@ def training(chip, dtype, count):
 
 def long_trace(free):
     """Only the last two rows of 16,384 tokens are started. They see the most keys, and so take the most memory."""
-    abreast = partition.abreast
+    all_rows = partition.rows_for_devices
     with (
         Machine("v5e", 1, [forward], free, measure=True) as machine,
-        mock.patch.object(partition, "abreast", lambda *arguments: list(abreast(*arguments))[-2:]),
+        mock.patch.object(partition, "rows_for_devices", lambda *arguments: list(all_rows(*arguments))[-2:]),
     ):
         return {"row": extract(abstract_model(machine, "bfloat16"), [16384]), "peak": machine.peak}
 
@@ -228,7 +228,7 @@ def main():
     report = {}
     for chip in ("A100", "v5e"):
         for dtype in ("bfloat16", "float32"):
-            report |= {f"extract {chip} {dtype} {own}": extraction(chip, dtype, own) for own in PLACEMENTS}
+            report |= {f"extract {chip} {dtype} {where}": extraction(chip, dtype, where) for where in PLACEMENTS}
         report |= {f"fit {chip} {count}": fitting(chip, count) for count in (1, 4)}
     report["extract T4 bfloat16 one"] = extraction("T4", "bfloat16", "one")
     for chip, dtype, count in (("A100", "bfloat16", 4), ("v5e", "float32", 1)):

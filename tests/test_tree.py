@@ -1,6 +1,7 @@
 import itertools
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from hypothesis import given
@@ -22,12 +23,16 @@ def tree_of(sequences):
     return Tree.of([Spanned(np.array(ids, np.int32), np.array([[0, len(ids)]])) for ids in sequences])
 
 
+def mask_of(row):
+    return Mask(*map(jnp.asarray, (row.position, row.end, row.keys)))
+
+
 def test_branches_see_their_shared_prefix_but_not_each_other():
     tree = tree_of([[5, 6, 7], [5, 6, 8]])
     (row,) = tree.rows(4, 4)
-    own = np.arange(4) + tree.cache_size
-    assert (row.tokens.tolist(), row.position[own].tolist()) == ([5, 6, 7, 8], [0, 1, 2, 2])
-    assert Mask(row.position, row.end, row.keys).visible(own, own).tolist() == [
+    entries = jnp.arange(4) + tree.cache_size
+    assert (row.tokens.tolist(), row.position[entries].tolist()) == ([5, 6, 7, 8], [0, 1, 2, 2])
+    assert mask_of(row).visible(entries, entries).tolist() == [
         [1, 0, 0, 0],
         [1, 1, 0, 0],
         [1, 1, 1, 0],
@@ -40,10 +45,10 @@ def test_wherever_the_tree_is_cut_each_distinct_prefix_is_run_once_and_sees_exac
     tree = tree_of(sequences)
     cache, prefixes = np.zeros(tree.cache_size, int), []
     for row in tree.rows(2 * tiles, 2):
-        entries, mask = np.concatenate([cache, row.tokens]), Mask(row.position, row.end, row.keys)
+        entries, mask = np.concatenate([cache, row.tokens]), mask_of(row)
         for place, token in enumerate(row.tokens):
             keys = row.keys[place // 2]
-            seen = keys[mask.visible(np.array([len(cache) + place]), keys)[0]]
+            seen = keys[np.asarray(mask.visible(jnp.array([len(cache) + place]), jnp.asarray(keys)))[0]]
             assert len(seen) > 0  # a row of the mask that is all false would attend to everything
             if token:
                 assert row.position[seen].tolist() == list(range(len(seen)))
@@ -88,7 +93,7 @@ def test_running_out_of_device_memory_names_the_setting_to_lower(tiny_model, pai
 
 def test_tiles_that_take_only_the_keys_they_need_give_the_same_states(tiny_model, pair, monkeypatch):
     expected = step_states(tiny_model, pair, row_tokens=256)
-    monkeypatch.setitem(attention._LOGITS, "cpu", 1)
+    monkeypatch.setattr(attention, "_CPU_LOGITS", 1)
     jax.clear_caches()
     assert error(step_states(tiny_model, pair, row_tokens=256), expected) < 1e-5
     jax.clear_caches()

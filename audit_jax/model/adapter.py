@@ -1,4 +1,4 @@
-"""A LoRA adapter as PEFT saves it, and the weights that it makes of its base model's."""
+"""Reads a LoRA adapter as PEFT saves it, and merges it into the weights of its base model."""
 
 import dataclasses
 import functools
@@ -30,7 +30,7 @@ _DEFAULTS = {
     "use_dora": False,
     "modules_to_save": [],
 }
-# These say nothing that the saved tensors do not. Any other setting that is switched on is a variant of LoRA.
+# The saved tensors show the effect of these settings. Any other that is switched on makes a variant of LoRA.
 _HARMLESS = re.compile(
     "peft_type|peft_version|task_type|auto_mapping|base_model_name_or_path|revision|inference_mode|runtime_config"
     "|target_modules|exclude_modules|layers_to_transform|layers_pattern|lora_dropout|fan_in_fan_out|bias|lora_bias"
@@ -38,7 +38,7 @@ _HARMLESS = re.compile(
     "|megatron_core|qalora_group_size"
 )
 _PLAIN_STARTS = (True, False, "gaussian", "eva", "orthogonal")  # PiSSA, OLoRA, LoftQ and others change the base too
-# For the end of a tensor's name: the base's tensor that it changes, and the field of `Change` that it fills.
+# The end of a tensor's name tells which of the base's tensors it changes, and which field of `Change` it fills.
 _ROLES = {
     "lora_A.weight": ("weight", "down"),
     "lora_B.weight": ("weight", "up"),
@@ -46,12 +46,8 @@ _ROLES = {
     "lora_embedding_B": ("weight", "up"),
     "lora_magnitude_vector": ("weight", "magnitude"),
     "lora_B.bias": ("bias", "shift"),
-    **{
-        f"{wrapper}.{leaf}": (leaf, "base")
-        for wrapper in ("base_layer", "original_module")
-        for leaf in ("weight", "bias")
-    },
-    **{f"{wrapper}{leaf}": (leaf, "copy") for wrapper in ("modules_to_save.", "") for leaf in ("weight", "bias")},
+    **{f"{part}.{leaf}": (leaf, "base") for part in ("base_layer", "original_module") for leaf in ("weight", "bias")},
+    **{f"{part}{leaf}": (leaf, "copy") for part in ("modules_to_save.", "") for leaf in ("weight", "bias")},
 }
 _NAME = re.compile(rf"(.+?)\.({'|'.join(map(re.escape, _ROLES))})")
 
@@ -82,7 +78,7 @@ class Adapter:
             self._settings = _DEFAULTS | {key: value for key, value in stated.items() if value is not None}
             self.base_name = str(stated.get("base_model_name_or_path") or "")
             self.base_revision = str(stated.get("revision") or "")
-            self._changes = self._read_changes()
+            self.changes = self._read_changes()
         except InputError:
             raise
         except (ValueError, TypeError, AttributeError, ZeroDivisionError, re.error) as error:
@@ -91,18 +87,18 @@ class Adapter:
     @functools.cached_property
     def fingerprint(self) -> str:
         self.source.fetch([WEIGHTS])
-        applied = {name: [change.scale, change.copy is None] for name, change in self._changes.items()}
+        applied = {name: [change.scale, change.copy is None] for name, change in self.changes.items()}
         return files.key_of([applied, files.sha256(self.path)])
 
     def resized(self, arch: Architecture) -> Architecture:
-        """The base's architecture with the adapter's vocabulary, which training may have extended."""
-        saved = self.replacement(EMBEDDING, arch.tied)
+        """Returns the base's architecture with the adapter's vocabulary, which training may have extended."""
+        saved = self.replacements(arch.tied).get(EMBEDDING)
         return dataclasses.replace(arch, vocabulary=saved.shape[0]) if saved and saved.shape else arch
 
     def require_fit(self, arch: Architecture) -> None:
         """Fails unless each of the adapter's tensors has a place in the model, and the shape for it."""
         shapes = naming.shapes(arch) | {HEAD: (arch.vocabulary, arch.width)}
-        for name, change in self._changes.items():
+        for name, change in self.changes.items():
             if name not in shapes or (change.down and len(shapes[name]) != 2):
                 raise InputError(
                     f"{self.source.name}: the adapter changes {name}, which its base model lacks. "
@@ -120,18 +116,17 @@ class Adapter:
                 if stored:
                     stored.require(expected)
 
-    def replacement(self, name: str, tied: bool) -> Stored | None:
-        """The whole tensor that the adapter saved in place of the base's, if any."""
-        own = self._changes.get(name, Change())
-        partner = self._changes.get({EMBEDDING: HEAD, HEAD: EMBEDDING}.get(name, "")) if tied else None
-        return own.copy or own.base or (partner.base if partner else None)
-
-    def changes(self, name: str) -> bool:
-        return name in self._changes
+    def replacements(self, tied: bool) -> dict[str, Stored]:
+        """Returns the whole tensors that the adapter saved in place of the base's, by their plain names."""
+        saved = {name: stored for name, change in self.changes.items() if (stored := change.copy or change.base)}
+        for name, partner in ((EMBEDDING, HEAD), (HEAD, EMBEDDING)) if tied else ():
+            if shared := self.changes.get(partner, Change()).base:
+                saved.setdefault(name, shared)
+        return saved
 
     def merged(self, name: str, weight: Float[np.ndarray, "..."]) -> Float[np.ndarray, "..."]:
         """Adds the low-rank update in float32: much of it is too small to survive a sum in 16 bits."""
-        change = self._changes.get(name, Change())
+        change = self.changes.get(name, Change())
         if change.shift:
             return weight + change.scale * _float32(change.shift)
         if not (change.up and change.down):
@@ -143,7 +138,7 @@ class Adapter:
         return merged.T if name == EMBEDDING else merged
 
     def _read_changes(self) -> dict[str, Change]:
-        # Without its prefix, a name is that by which PEFT's patterns know the module.
+        # PEFT's patterns match a module's name without the prefix base_model.model.
         header = self.source.header(WEIGHTS, "adapter_model.bin")
         tensors = {naming.unwrapped(stored.name).removeprefix("base_model.model."): stored for stored in header}
         if not tensors:
@@ -167,6 +162,7 @@ class Adapter:
         return changes
 
     def _setting_of(self, module: str, setting: str, patterns: str) -> Any:
+        """Returns the value of the first pattern that matches the module, or else the adapter's general setting."""
         matching = (value for key, value in self._settings[patterns].items() if re.match(rf"(.*\.)?({key})$", module))
         return next(matching, self._settings[setting])
 

@@ -6,28 +6,24 @@ from pathlib import Path
 from typing import Any, Self
 
 from audit_jax.errors import InputError
-from audit_jax.model.rotary import Rotary
+from audit_jax.model.families import FAMILIES, Config, Spec
+from audit_jax.model.rotary import Rotary, context_of
 
-MODEL_TYPES = ("qwen3", "qwen2", "llama")
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Architecture(Spec):
+    """A family's spec, together with the sizes of one checkpoint."""
 
-@dataclasses.dataclass(frozen=True)
-class Architecture:
     vocabulary: int
-    width: int
-    hidden: int
+    width: int  # of a hidden state
+    hidden: int  # the width inside the MLP
     heads: int
     kv_heads: int
     head_dim: int
-    context: int
+    context: int  # the most tokens that a trace may have
     epsilon: float
     rotary: Rotary
-    windows: tuple[int | None, ...]  # per layer, how far back attention reaches; None for no limit
-    qk_norm: bool
-    qkv_bias: bool
-    out_bias: bool
-    mlp_bias: bool
-    tied: bool
+    tied: bool  # the output head is the embedding
 
     @property
     def layers(self) -> int:
@@ -35,7 +31,7 @@ class Architecture:
 
     @property
     def layer_parameters(self) -> int:
-        """The entries of one layer's matrices."""
+        """The number of weights in one layer's matrices."""
         return self.width * (2 * (self.heads + self.kv_heads) * self.head_dim + 3 * self.hidden)
 
     @classmethod
@@ -44,47 +40,37 @@ class Architecture:
 
         try:
             stated = json.loads(path.read_bytes()) | overrides
-            if stated.get("model_type") not in MODEL_TYPES:
+            if stated.get("model_type") not in FAMILIES:
                 raise ValueError(
                     f"the architecture {stated.get('model_type')!r} is not supported. "
-                    f"Use a checkpoint whose model_type is one of {', '.join(MODEL_TYPES)}."
+                    f"Use a checkpoint whose model_type is one of {', '.join(FAMILIES)}."
                 )
             # transformers supplies each architecture's defaults, and reads both spellings of the rotary settings.
             return cls._of(AutoConfig.for_model(**stated).to_dict())
-        except Exception as error:  # its validators raise classes of their own
+        except Exception as error:  # the validators in transformers raise their own classes
             cause = f"{error} is missing." if isinstance(error, KeyError) else " ".join(str(error).split())
             raise InputError(f"{path}: {cause}") from None
 
     @classmethod
-    def _of(cls, config: dict[str, Any]) -> Self:
+    def _of(cls, config: Config) -> Self:
         if config.get("quantization_config"):
             raise ValueError("quantized checkpoints are not supported. Use the unquantized one.")
         if config["hidden_act"] not in ("silu", "swish"):
             raise ValueError(f"the activation {config['hidden_act']!r} is not supported. Only silu is.")
-        kind, heads = config["model_type"], config["num_attention_heads"]
+        heads, positions = config["num_attention_heads"], config["max_position_embeddings"]
         if heads % config["num_key_value_heads"]:
             raise ValueError("num_attention_heads is not a multiple of num_key_value_heads.")
         head_dim = config.get("head_dim") or config["hidden_size"] // heads
-        layer_types = (kind != "llama" and config["layer_types"]) or ["full_attention"] * config["num_hidden_layers"]
-        rope, context = config["rope_parameters"], config["max_position_embeddings"]
-        if rope["rope_type"] == "yarn":
-            context = max(context, int(rope["original_max_position_embeddings"] * (rope["factor"] or 1)))
-        elif rope["rope_type"] == "linear":
-            context = max(context, int((rope.get("original_max_position_embeddings") or context) * rope["factor"]))
         return cls(
+            **vars(FAMILIES[config["model_type"]](config)),
             vocabulary=config["vocab_size"],
             width=config["hidden_size"],
             hidden=config["intermediate_size"],
             heads=heads,
             kv_heads=config["num_key_value_heads"],
             head_dim=head_dim,
-            context=context,
+            context=context_of(config["rope_parameters"], positions),
             epsilon=config["rms_norm_eps"],
-            rotary=Rotary.of(rope, head_dim, config["max_position_embeddings"]),
-            windows=tuple(config["sliding_window"] if t == "sliding_attention" else None for t in layer_types),
-            qk_norm=kind == "qwen3",
-            qkv_bias=kind == "qwen2" or config["attention_bias"],
-            out_bias=kind != "qwen2" and config["attention_bias"],
-            mlp_bias=kind == "llama" and config["mlp_bias"],
+            rotary=Rotary.of(config["rope_parameters"], head_dim, positions),
             tied=config["tie_word_embeddings"],
         )

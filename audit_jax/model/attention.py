@@ -1,6 +1,7 @@
 """Attention over a prefix tree, one tile of queries at a time, against only the keys that the tile can see.
 
-Entries are the cached tokens followed by the row's own. Nothing here grows with the square of a trace's length.
+A row is the tokens that run at once, and a tile is an equal part of a row. The entries are the cached tokens followed
+by the row's tokens. Nothing here grows with the square of a trace's length.
 """
 
 import functools
@@ -13,9 +14,11 @@ from jaxtyping import Array, Bool, Float, Int
 from audit_jax.runtime.products import product
 
 # The most attention logits held at once. On a CPU, more than this leaves the cache and costs page faults.
-_LOGITS = {"cpu": 2**21}
-_LOGITS_ELSEWHERE = 2**27
+_CPU_LOGITS, _ACCELERATOR_LOGITS = 2**21, 2**27
 _PARTS = 4  # past that limit a CPU takes a few tiles at a time, against as many quarters of the keys as they need
+
+Queries = Float[Array, "tiles queries heads dim"]
+Keys = Float[Array, "tiles keys kv_heads dim"]  # values have this shape too
 
 
 class Mask(NamedTuple):
@@ -26,10 +29,10 @@ class Mask(NamedTuple):
     keys: Int[Array, "tiles keys"] | None = None  # what each equal tile of the row may see; None for one short row
     role: Int[Array, " entries"] | None = None
     allow: Bool[Array, "roles roles"] | None = None
-    start: Int[Array, ""] | int | None = None  # given, the row overwrites the cache from here, and does not follow it
+    start: Int[Array, ""] | int | None = None  # if given, the row overwrites the cache from this entry on
 
-    def own(self, tokens: int) -> Int[Array, " tokens"]:
-        """The entries of a row of this many tokens."""
+    def row_entries(self, tokens: int) -> Int[Array, " tokens"]:
+        """Returns the indices that a row of this many tokens has among the entries."""
         return jnp.arange(tokens) + (len(self.end) - tokens if self.start is None else self.start)
 
     def visible(
@@ -49,9 +52,9 @@ def attend(
     mask: Mask,
     window: int | None,
 ) -> Float[Array, "tokens heads dim"]:
-    """`q` comes scaled. Every token sees itself, so no row of the mask is empty."""
+    """Attends with queries that are already scaled. Every token sees itself, so no query is left without a key."""
     if mask.keys is None:
-        visible = mask.visible(mask.own(len(q)), jnp.arange(len(k)), window)
+        visible = mask.visible(mask.row_entries(len(q)), jnp.arange(len(k)), window)
         return grouped(q[None], k[None], v[None], visible[None])[0]
     (tiles, keys), (tokens, heads, dim) = mask.keys.shape, q.shape
     kernel = fused if _cudnn_suits(q) else grouped
@@ -63,36 +66,29 @@ def attend(
         return kernel(q, _gathered(k, seen), _gathered(v, seen), mask.visible(queries, seen, window))
 
     def some_tiles(batch: tuple[Array, Array, Array]) -> Array:
-        """A tile's last key is its own last token, and only padding follows that."""
+        """Attends with the fewest parts of the keys that hold each tile's last key. Only padding follows that key."""
         widths = [functools.partial(against, keys // parts * (part + 1)) for part in range(parts)]
         return jax.lax.switch(batch[2].argmax(axis=1).max() // (keys // parts), widths, *batch)
 
     count = max(n for n in range(1, tiles + 1) if tiles % n == 0 and n <= max(most // parts // per_tile, 1))
     shape = (tiles // count, count, tokens // tiles)
-    batches = q.reshape(*shape, heads, dim), mask.own(tokens).reshape(shape), mask.keys.reshape(-1, count, keys)
+    batches = q.reshape(*shape, heads, dim), mask.row_entries(tokens).reshape(shape), mask.keys.reshape(-1, count, keys)
     return jax.lax.map(some_tiles, batches).reshape(q.shape)
 
 
 def most_logits() -> int:
-    """How many attention logits are held at once, unless one tile alone has more."""
-    return _LOGITS.get(jax.default_backend(), _LOGITS_ELSEWHERE)
+    """Returns how many attention logits are held at once, unless one tile alone has more."""
+    return _CPU_LOGITS if jax.default_backend() == "cpu" else _ACCELERATOR_LOGITS
 
 
-def _gathered(
-    x: Float[Array, "entries kv_heads dim"], keys: Int[Array, "tiles keys"]
-) -> Float[Array, "tiles keys kv_heads dim"]:
-    """Head by head, so that `grouped` takes each as it lies and copies nothing again."""
+def _gathered(x: Float[Array, "entries kv_heads dim"], keys: Int[Array, "tiles keys"]) -> Keys:
+    """Gathers each tile's keys or values one head at a time, so that `grouped` need not copy a head again."""
     heads, rows = x.shape[1], x.reshape(-1, x.shape[2])
-    each = (rows.at[keys * heads + head] for head in range(heads))
-    return jnp.stack([own.get(mode="promise_in_bounds", wrap_negative_indices=False) for own in each], axis=2)
+    each_head = (rows.at[keys * heads + head] for head in range(heads))
+    return jnp.stack([head.get(mode="promise_in_bounds", wrap_negative_indices=False) for head in each_head], axis=2)
 
 
-def grouped(
-    q: Float[Array, "tiles queries heads dim"],
-    k: Float[Array, "tiles keys kv_heads dim"],
-    v: Float[Array, "tiles keys kv_heads dim"],
-    visible: Bool[Array, "tiles queries keys"],
-) -> Float[Array, "tiles queries heads dim"]:
+def grouped(q: Queries, k: Keys, v: Keys, visible: Bool[Array, "tiles queries keys"]) -> Queries:
     """The heads that share a key are stacked as rows, and each such group is a plain batched product.
 
     In this form XLA's CPU backend fuses a group into one kernel and keeps its products in bfloat16. Given one
@@ -110,13 +106,8 @@ def grouped(
     return jnp.concatenate(outputs, axis=2).astype(v.dtype)
 
 
-def fused(
-    q: Float[Array, "tiles queries heads dim"],
-    k: Float[Array, "tiles keys kv_heads dim"],
-    v: Float[Array, "tiles keys kv_heads dim"],
-    visible: Bool[Array, "tiles queries keys"],
-) -> Float[Array, "tiles queries heads dim"]:
-    """cuDNN's flash attention on a GPU, and JAX's statement of the same arithmetic elsewhere."""
+def fused(q: Queries, k: Keys, v: Keys, visible: Bool[Array, "tiles queries keys"]) -> Queries:
+    """Runs cuDNN's flash attention on a GPU, and JAX's own version of the same arithmetic elsewhere."""
     implementation = "cudnn" if jax.default_backend() == "gpu" else "xla"
     return jax.nn.dot_product_attention(q, k, v, mask=visible[:, None], scale=1.0, implementation=implementation)
 

@@ -41,24 +41,23 @@ class Checkpoint:
     def __init__(self, name: str, revision: str = "", adapter: bool = True) -> None:
         if not name:
             raise InputError("No model is named. Give a Hugging Face hub name or a folder.")
-        own = _open(name, revision, adapter)
-        self.name, self.folder, self.commit = own.name, own.folder, own.commit
-        self.adapter = lora.Adapter(own) if adapter and own.has(lora.CONFIG) else None
+        source = _open(name, revision, adapter)
+        self.name, self.folder, self.commit = source.name, source.folder, source.commit
+        self.adapter = lora.Adapter(source) if adapter and source.has(lora.CONFIG) else None
         self._lacks_adapter = adapter and not self.adapter
-        if self._lacks_adapter and own.has(_ADAPTER_WEIGHTS):
-            raise _without_config(own)
+        if self._lacks_adapter and source.has(_ADAPTER_WEIGHTS):
+            raise _without_config(source)
         if self.adapter and _is_on_another_base(self.adapter):
             self.base, self.architecture = _open_base(self.adapter)
         else:
-            self.base, self.architecture = own, _architecture(own)
+            self.base, self.architecture = source, _architecture(source)
         if self.adapter:
             self.architecture = self.adapter.resized(self.architecture)
             self.adapter.require_fit(self.architecture)
-        elif self._lacks_adapter and (nested := _nested_adapters(own)):
-            warnings.warn(
-                f"{name} is read without the adapters in {nested}. To apply one, give its folder.", stacklevel=2
-            )
-        self.tokenizer_folder = own.folder if own.has(*_TOKENIZER) else self.base.folder
+        elif self._lacks_adapter and (nested := _nested_adapters(source)):
+            message = f"{name} is read without the adapters in {nested}. To apply one, give its folder."
+            warnings.warn(message, stacklevel=2)
+        self.tokenizer_folder = source.folder if source.has(*_TOKENIZER) else self.base.folder
 
     @functools.cached_property
     def tokenizer(self) -> Tokenizer:
@@ -78,47 +77,45 @@ class Checkpoint:
 
     @functools.cached_property
     def tensors(self) -> dict[str, Stored]:
-        """The backbone's tensors and any output head, by their plain names. Reads only the index and the headers."""
+        """Where the backbone's tensors and any output head are stored, by their plain names. No weights are read."""
         arch = self.architecture
         if self._index and any(map(self.base.is_remote, self._shards)):
             naming.backbone(self.base.name, arch, self._index)
-        found: dict[str, Stored] = {}
+        by_name: dict[str, Stored] = {}
         for stored in self._headers():
-            if found.setdefault(stored.name, stored) is not stored:
+            if by_name.setdefault(stored.name, stored) is not stored:
                 raise InputError(f"{stored.path}: the checkpoint holds the tensor {stored.name} twice.")
-        tensors = {plain: found[name] for plain, name in naming.backbone(self.base.name, arch, found).items()}
+        tensors = {plain: by_name[name] for plain, name in naming.backbone(self.base.name, arch, by_name).items()}
+        if arch.tied:
+            tensors.setdefault(HEAD, tensors[EMBEDDING])
+        tensors |= self.adapter.replacements(arch.tied) if self.adapter else {}
         for name, shape in naming.shapes(arch).items():
-            (self._replacement(name) or tensors[name]).require(shape)
+            tensors[name].require(shape)
         return tensors
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """A key for the architecture and the content of the weights and the adapter. No name plays a part."""
+        """A key for the architecture and the content of the weights and the adapter, whatever their names are."""
         content = [dataclasses.asdict(self.architecture), [files.sha256(path) for path in self.weight_files]]
         return files.key_of([*content, self.adapter.fingerprint] if self.adapter else content)
 
     @property
     def head_is_embedding(self) -> bool:
-        adapted = self.adapter is not None and any(map(self.adapter.changes, (EMBEDDING, HEAD)))
-        return self.architecture.tied and HEAD not in self.tensors and not adapted
+        adapted = self.adapter is not None and not self.adapter.changes.keys().isdisjoint({EMBEDDING, HEAD})
+        return self.tensors.get(HEAD) is self.tensors[EMBEDDING] and not adapted
 
     def read(self, name: str) -> np.ndarray:
-        """The tensor of that plain name, with the adapter applied."""
-        arch, _ = self.architecture, self.weight_files
-        stored = self._replacement(name) or self.tensors.get(name)
-        if stored is None and not arch.tied:
+        """Returns the tensor of that plain name, with the adapter applied."""
+        _ = self.weight_files  # they are downloaded if they are not here yet
+        if (stored := self.tensors.get(name)) is None:
             raise InputError(f"{self.name} has no output head ({HEAD}), so it gives no log-probabilities.")
-        stored = stored or self.tensors[EMBEDDING]
         if name == HEAD:  # checked only here, since states need no head
-            stored.require((arch.vocabulary, arch.width))
+            stored.require((self.architecture.vocabulary, self.architecture.width))
         return self.adapter.merged(name, stored.read()) if self.adapter else stored.read()
-
-    def _replacement(self, name: str) -> Stored | None:
-        return self.adapter.replacement(name, self.architecture.tied) if self.adapter else None
 
     @functools.cached_property
     def _index(self) -> dict[str, str]:
-        """Each tensor's shard. It is empty for weights in one file."""
+        """Maps each tensor to the file that holds it. The mapping is empty if all weights are in one file."""
         index = self.base.folder / _INDEX
         if not index.exists() or self.base.has(_SINGLE):
             return {}
@@ -153,29 +150,31 @@ def _nested_adapters(source: Source) -> str:
 
 def _is_on_another_base(adapter: lora.Adapter) -> bool:
     """As in transformers, a folder's adapter goes on the weights beside it, and one on the hub on the base it names."""
-    own = adapter.source
-    if own.commit:
-        return not own.has(_CONFIG) or adapter.base_name not in ("", own.name)
-    return not (own.has(_CONFIG) and own.has(_SINGLE, _INDEX, _PICKLES))
+    source = adapter.source
+    if source.commit:
+        return not source.has(_CONFIG) or adapter.base_name not in ("", source.name)
+    return not (source.has(_CONFIG) and source.has(_SINGLE, _INDEX, _PICKLES))
 
 
 def _open_base(adapter: lora.Adapter) -> tuple[Source, Architecture]:
-    own = adapter.source
+    source = adapter.source
     way_on = f"base_model_name_or_path in {lora.CONFIG} to the hub name or folder of the full, unquantized weights."
-    if own.commit:
-        way_on += f" To do so, or to use weights beside the adapter, run `hf download {own.name} --local-dir FOLDER`."
+    if source.commit:
+        way_on += (
+            f" To do so, or to use weights beside the adapter, run `hf download {source.name} --local-dir FOLDER`."
+        )
     if not adapter.base_name:
-        raise InputError(f"{own.name} is an adapter that names no base model. Set {way_on}")
+        raise InputError(f"{source.name} is an adapter that names no base model. Set {way_on}")
     try:
-        # PEFT gives the revision no part where the base is a folder.
+        # PEFT ignores the revision if the base is a folder.
         base = _open(adapter.base_name, "" if Path(adapter.base_name).is_dir() else adapter.base_revision, True)
         if base.has(lora.CONFIG):
             raise InputError(f"That holds an adapter too. {naming.MERGE}")
         arch = _architecture(base)
     except InputError as error:
-        raise InputError(f"{own.name} is an adapter on {adapter.base_name}. {error} Or set {way_on}") from None
-    if own.has(_CONFIG):  # the config under which it was trained, perhaps with another rotary scheme
-        arch = Architecture.read(own.folder / _CONFIG, quantization_config=None)
+        raise InputError(f"{source.name} is an adapter on {adapter.base_name}. {error} Or set {way_on}") from None
+    if source.has(_CONFIG):  # the adapter was trained under this config, perhaps with another rotary scheme
+        arch = Architecture.read(source.folder / _CONFIG, quantization_config=None)
     return base, arch
 
 

@@ -25,7 +25,7 @@ class Cached(NamedTuple):
 
 
 class Patch(NamedTuple):
-    """States that take the place of the row's own, at one layer and some tokens."""
+    """States that replace the computed states of some tokens at one layer."""
 
     layer: Int[Array, ""]
     where: Bool[Array, " tokens"]
@@ -59,9 +59,9 @@ class Layer(nnx.Module):
         self.down = linear(arch.hidden, arch.width, use_bias=arch.mlp_bias)
 
     def __call__(
-        self, x: Hidden, angles: Angles, mask: Mask, cached: Cached, keep: Int[Array, " cached"] | None, since: int = 0
-    ) -> tuple[Hidden, Cached]:
-        """The tokens before `since` give their keys and values, and no output."""
+        self, x: Hidden, angles: Angles, mask: Mask, cached: Cached, keep: Int[Array, " kept"] | None, since: int = 0
+    ) -> tuple[Float[Array, "outputs width"], Cached]:
+        """Returns the states of the tokens from `since` on, and the keys and values of the entries `keep` or of all."""
         arch = self.arch
         qkv = self.qkv(self.attention_norm(x)).reshape(len(x), -1, arch.head_dim)
         q, k, v = qkv[:, : arch.heads], qkv[:, arch.heads : -arch.kv_heads], qkv[:, -arch.kv_heads :]
@@ -76,14 +76,14 @@ class Layer(nnx.Module):
         return x, Cached(k, v) if keep is None else Cached(k[keep], v[keep])
 
 
-def _joined(cached: Array, own: Array, mask: Mask) -> Array:
+def _joined(cached: Array, new: Array, mask: Mask) -> Array:
     if mask.start is None:
-        return jnp.concatenate([cached, own])
-    return jax.lax.dynamic_update_slice_in_dim(cached, own, mask.start, axis=0)
+        return jnp.concatenate([cached, new])
+    return jax.lax.dynamic_update_slice_in_dim(cached, new, mask.start, axis=0)
 
 
 def embedded(embed: nnx.Embed, tokens: Int[Array, " tokens"], mask: Mask, arch: Architecture) -> tuple[Hidden, Angles]:
-    return embed(tokens).astype(jnp.float32), arch.rotary.angles(mask.position[mask.own(len(tokens))])
+    return embed(tokens).astype(jnp.float32), arch.rotary.angles(mask.position[mask.row_entries(len(tokens))])
 
 
 class Stages(NamedTuple):
@@ -122,7 +122,7 @@ class Decoder(nnx.Module):
         patch: Patch | None = None,
         since: int = 0,
         stages: Stages = _JITTED,
-    ) -> tuple[dict[int, Hidden], list[Cached]]:
+    ) -> tuple[dict[int, Float[Array, "_ width"]], list[Cached]]:
         """Runs one row as far as the deepest wanted layer.
 
         Layers are numbered as Hugging Face's `hidden_states`: 0 is the embedding, and the last follows the final

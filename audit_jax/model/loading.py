@@ -1,4 +1,4 @@
-"""One decoder for Qwen3, Qwen2 and Llama, and the loading of Hugging Face checkpoints into it."""
+"""The model that users load: a checkpoint, a precision and a text layout."""
 
 import dataclasses
 import functools
@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-import jax.numpy as jnp
+from jaxtyping import Array, Float
 
 from audit_jax.data.text_layout import ALL_TAGS, Layout
 from audit_jax.data.trace import Trace
@@ -40,8 +40,8 @@ class Model:
         return weights.load_decoder(self.checkpoint, self.dtype)
 
     @functools.cached_property
-    def head(self) -> jnp.ndarray:
-        """The output embedding, [vocabulary, width]. Only log-probabilities need it."""
+    def head(self) -> Float[Array, "vocabulary width"]:
+        """The output embedding. Only log-probabilities need it."""
         return weights.load_head(self.checkpoint, self.decoder)
 
     @functools.cached_property
@@ -51,15 +51,15 @@ class Model:
         return Tokenizer(self.checkpoint.tokenizer_folder, self.layout)
 
     def text(self, trace: Trace) -> str:
-        """The exact text that the model is given for a trace."""
+        """Returns the exact text that the model is given for a trace. `load_model` has an example."""
         return "".join(text for text, _ in self.tokenizer.pieces(trace))
 
     def token_ids(self, trace: Trace) -> list[int]:
-        """The tokens of `text`."""
+        """Returns the ids of the tokens that the model is given for a trace, which are those of `text`."""
         return [index for _, ids in self.tokenizer.pieces(trace) for index in ids]
 
     def with_layout(self, layout: Layout) -> "Model":
-        """The same model with another text layout. Weights that are loaded already are shared."""
+        """Returns the same model with another text layout. Weights that are loaded already are shared."""
         if layout == self.layout:
             return self
         other = dataclasses.replace(self, layout=layout)
@@ -67,7 +67,7 @@ class Model:
         return other
 
     def describe(self) -> dict[str, Any]:
-        """Where the model is, and keys for all of it that states depend on."""
+        """Returns where the model came from, and a key for each part of it that states depend on."""
         base = self.checkpoint.base
         return {
             "name": self.checkpoint.name,
@@ -95,9 +95,26 @@ def load_model(
     separator: str = "\n",
     tags: Sequence[str] = ALL_TAGS,
 ) -> Model:
-    """Loads a Qwen3, Qwen2 or Llama checkpoint from a Hugging Face hub name or a folder.
+    """Loads a Hugging Face checkpoint, or a LoRA adapter with its base model. docs/models.md lists what loads.
 
-    `revision` is a branch, tag or commit on the hub. The rest are the text layout, which `Layout` describes.
+    Args:
+        name: A hub name or a folder.
+        dtype: "bfloat16" or "float32".
+        revision: A branch, tag or commit on the hub. The default is the main branch.
+        system: The system prompt of each trace that has none.
+        template: "chat" for the checkpoint's chat template, "none", or "ready_made" for prompts already in one.
+        thinking: Whether a model that can think is given its thinking form: "auto", "on" or "off".
+        separator: The text that follows each step.
+        tags: The added tokens that are read as one token where a trace holds them. See docs/text.md.
+
+    Returns:
+        The model, with its weights on the devices.
+
+    Example:
+        >>> model = load_model(model_folder, template="none")
+        >>> trace = Trace("What is 2 + 3?", ["It is 5."])
+        >>> model.text(trace), model.token_ids(trace)
+        ('<s>What is 2 + 3?\\nIt is 5.\\n', [0, ...])
     """
     layout = Layout(system, template, thinking, separator, (tags,) if isinstance(tags, str) else tuple(tags))
     model = Model(Checkpoint(os.fspath(name), revision), dtype, layout)

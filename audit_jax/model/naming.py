@@ -7,40 +7,56 @@ as layers.0.mlp.up_proj.weight, or lm_head.weight for the output head.
 import re
 import warnings
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 from audit_jax.errors import InputError
 from audit_jax.model.architecture import Architecture
 
-EMBEDDING, HEAD = "embed_tokens.weight", "lm_head.weight"
+EMBEDDING, FINAL_NORM, HEAD = "embed_tokens.weight", "norm.weight", "lm_head.weight"
 MERGE = "Merge the adapter with PEFT's merge_and_unload(), and save the result in a new folder with save_pretrained()."
 
 # torch.compile, FSDP, DDP and activation checkpointing can wrap any module, as _orig_mod, module and the like.
 _WRAPPER = re.compile(r"(?<![^.])(_\w+|module)\.")
+# Only a backbone has these modules, so the text before them is the prefix that its tensors are stored under.
 _LANDMARK = re.compile(r"(?<![^.])(embed_tokens|layers\.\d+\.(self_attn|mlp|\w+_layernorm))\.")
 _OUTPUT = re.compile(r"(?<![^.])lm_head\..*")
 _OTHER_HEAD = re.compile("head|score|classifier|qa_outputs")
 
 
-def shapes(arch: Architecture) -> dict[str, tuple[int, ...]]:
-    """The shape of each of the backbone's tensors, by its plain name."""
+class Module(NamedTuple):
+    """One module of a layer, as a checkpoint stores it."""
+
+    fills: str  # the attribute of the decoder's Layer that takes its weights
+    shape: tuple[int, ...]
+    biased: bool = False
+
+
+def layer_modules(arch: Architecture) -> dict[str, Module]:
+    """Lists a layer's modules by their stored names. Modules that fill the same attribute are joined in this order."""
     queries, keys = arch.heads * arch.head_dim, arch.kv_heads * arch.head_dim
     modules = {
-        "input_layernorm": ((arch.width,), False),
-        "self_attn.q_proj": ((queries, arch.width), arch.qkv_bias),
-        "self_attn.k_proj": ((keys, arch.width), arch.qkv_bias),
-        "self_attn.v_proj": ((keys, arch.width), arch.qkv_bias),
-        "self_attn.o_proj": ((arch.width, queries), arch.out_bias),
-        "post_attention_layernorm": ((arch.width,), False),
-        "mlp.gate_proj": ((arch.hidden, arch.width), arch.mlp_bias),
-        "mlp.up_proj": ((arch.hidden, arch.width), arch.mlp_bias),
-        "mlp.down_proj": ((arch.width, arch.hidden), arch.mlp_bias),
+        "input_layernorm": Module("attention_norm", (arch.width,)),
+        "self_attn.q_proj": Module("qkv", (queries, arch.width), arch.qkv_bias),
+        "self_attn.k_proj": Module("qkv", (keys, arch.width), arch.qkv_bias),
+        "self_attn.v_proj": Module("qkv", (keys, arch.width), arch.qkv_bias),
+        "self_attn.o_proj": Module("out", (arch.width, queries), arch.out_bias),
+        "post_attention_layernorm": Module("mlp_norm", (arch.width,)),
+        "mlp.gate_proj": Module("gate", (arch.hidden, arch.width), arch.mlp_bias),
+        "mlp.up_proj": Module("up", (arch.hidden, arch.width), arch.mlp_bias),
+        "mlp.down_proj": Module("down", (arch.width, arch.hidden), arch.mlp_bias),
     }
     if arch.qk_norm:
-        modules |= dict.fromkeys(["self_attn.q_norm", "self_attn.k_norm"], ((arch.head_dim,), False))
-    layer = {f"{module}.weight": shape for module, (shape, _) in modules.items()}
-    layer |= {f"{module}.bias": shape[:1] for module, (shape, biased) in modules.items() if biased}
+        modules |= {f"self_attn.{norm}": Module(norm, (arch.head_dim,)) for norm in ("q_norm", "k_norm")}
+    return modules
+
+
+def shapes(arch: Architecture) -> dict[str, tuple[int, ...]]:
+    """Returns the shape of each of the backbone's tensors, by its plain name."""
+    modules = layer_modules(arch)
+    layer = {f"{name}.weight": module.shape for name, module in modules.items()}
+    layer |= {f"{name}.bias": module.shape[:1] for name, module in modules.items() if module.biased}
     layers = {f"layers.{index}.{name}": shape for index in range(arch.layers) for name, shape in layer.items()}
-    return {EMBEDDING: (arch.vocabulary, arch.width), **layers, "norm.weight": (arch.width,)}
+    return {EMBEDDING: (arch.vocabulary, arch.width), **layers, FINAL_NORM: (arch.width,)}
 
 
 def unwrapped(name: str) -> str:
@@ -49,7 +65,7 @@ def unwrapped(name: str) -> str:
 
 def plain_names(owner: str, names: Collection[str]) -> dict[str, str]:
     """Maps plain names to stored ones. What lies beside the backbone, such as a value head, is left out."""
-    prefixes = {name[: found.start()] for name in map(unwrapped, names) if (found := _LANDMARK.search(name))}
+    prefixes = {name[: mark.start()] for name in map(unwrapped, names) if (mark := _LANDMARK.search(name))}
     if len(prefixes - {""}) > 1:
         raise InputError(
             f"{owner} holds several models, under {' and '.join(sorted(prefixes - {''}))} "
@@ -77,14 +93,14 @@ def plain_names(owner: str, names: Collection[str]) -> dict[str, str]:
 
 
 def backbone(owner: str, arch: Architecture, names: Collection[str]) -> dict[str, str]:
-    """As `plain_names`, for full weights: every tensor of the backbone must be there, and no other within it."""
+    """Maps plain names to stored ones for full weights, which must hold exactly the tensors of the backbone."""
     plain = plain_names(owner, names)
     if arch.tied and EMBEDDING not in plain and HEAD in plain:
         plain[EMBEDDING] = plain.pop(HEAD)
     if unmerged := [name for name in plain.values() if ".lora_" in name]:
         raise InputError(f"{owner} holds an adapter's tensors among its weights ({_some(unmerged)}). {MERGE}")
-    expected, found = shapes(arch).keys(), plain.keys() - {HEAD}
-    for odd, fault in ((expected - found, "lacks"), (found - expected, "has the unexpected")):
+    expected, present = shapes(arch).keys(), plain.keys() - {HEAD}
+    for odd, fault in ((expected - present, "lacks"), (present - expected, "has the unexpected")):
         if odd:
             raise InputError(
                 f"{owner} {fault} tensor {_some(odd)}. It does not match its config. "

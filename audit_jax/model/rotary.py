@@ -19,7 +19,7 @@ class Rotary:
 
     @classmethod
     def of(cls, settings: Mapping[str, Any], head_dim: int, context: int) -> Self:
-        """`settings` is transformers' `rope_parameters`."""
+        """Works out the frequencies from `settings`, which is the `rope_parameters` of a transformers config."""
         if settings.get("partial_rotary_factor", 1) != 1:
             raise ValueError("a partial_rotary_factor other than 1 is not supported.")
         frequencies = float(settings["rope_theta"]) ** -(np.arange(0, head_dim, 2) / head_dim)
@@ -43,10 +43,18 @@ class Rotary:
         return cls(tuple((frequencies * (1 - slowed + slowed / factor)).tolist()), scale)
 
     def angles(self, positions: Int[Array, " tokens"]) -> Angles:
-        """The cosine and sine at each position."""
+        """Returns the cosine and the sine of each frequency at each position."""
         angle = positions[:, None, None].astype(jnp.float32) * jnp.array(self.frequencies, jnp.float32)
         turn = jnp.exp(1j * angle)  # XLA takes a sine for cheap, and would work it out again for each head and layer
         return self.scale * turn.real, self.scale * turn.imag
+
+
+def context_of(settings: Mapping[str, Any], positions: int) -> int:
+    """The linear and YaRN schemes may stretch the context past `positions`, which is max_position_embeddings."""
+    if settings["rope_type"] not in ("linear", "yarn"):
+        return positions
+    original = settings.get("original_max_position_embeddings") or positions
+    return max(positions, int(original * (settings["factor"] or 1)))
 
 
 def rotate(x: Float[Array, "tokens heads dim"], angles: Angles) -> Float[Array, "tokens heads dim"]:

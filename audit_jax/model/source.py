@@ -7,13 +7,14 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import huggingface_hub
 import ml_dtypes  # noqa: F401  safetensors reads bfloat16 into numpy only after this import
 import numpy as np
 import safetensors
 
 from audit_jax.errors import InputError
 
-# It copies tensors as they are. Going through a transformers model would fill those that it misses with random ones.
+# This command copies tensors as they are. A transformers model would fill any that it misses with random numbers.
 _CONVERT = (
     'python -c "import glob, torch, safetensors.torch as s; s.save_file({{k: v.contiguous().clone() '
     "for f in glob.glob('{pickles}') for k, v in torch.load(f, 'cpu', weights_only=True).items()}}, '{file}')\""
@@ -52,9 +53,7 @@ class Source:
             self.folder = self._download(patterns, revision)
             self.commit = self.folder.name  # a snapshot's folder is named for its commit
         elif revision:
-            raise InputError(
-                f"{name} is a folder, so it has no revision {revision!r}. Give a revision for the hub only."
-            )
+            raise InputError(f"{name} is a folder, so it has no revision {revision!r}. Only hub models have one.")
         else:
             self.name = str(local.resolve())
 
@@ -62,34 +61,30 @@ class Source:
         return any(any(self.folder.glob(pattern)) for pattern in patterns)
 
     def is_remote(self, file: str) -> bool:
-        """Whether the file would have to be downloaded."""
+        """Tells whether the file would have to be downloaded."""
         return self.commit is not None and not (self.folder / file).exists()
 
     def offers(self, pattern: str) -> bool:
-        """Whether a file matches, downloaded or not. It asks the hub, so it is for when a download is due anyway."""
+        """Tells whether any file matches, downloaded or not. It asks the hub, so call it only if a download is due."""
         if not self.commit:
             return self.has(pattern)
-        import huggingface_hub
-
         with self._asking(self.commit):
             return bool(fnmatch.filter(huggingface_hub.list_repo_files(self.name, revision=self.commit), pattern))
 
     def fetch(self, files: Sequence[str]) -> None:
-        if self.commit and any(map(self.is_remote, files)):
+        if any(map(self.is_remote, files)):
             self._download(files, self.commit)
 
     def header(self, file: str, pickles: str = "") -> list[Stored]:
-        """The tensors in a safetensors file. Of a file on the hub, only the first bytes are asked for.
+        """Lists the tensors in a safetensors file. Of a file on the hub, only the first bytes are downloaded.
 
         `pickles` matches the files in which PyTorch would keep the same tensors.
         """
         path = self.folder / file
         if self.is_remote(file):
-            import huggingface_hub
-
             with self._asking(self.commit), contextlib.suppress(huggingface_hub.errors.RemoteEntryNotFoundError):
-                found = huggingface_hub.parse_safetensors_file_metadata(self.name, file, revision=self.commit)
-                return [Stored(path, name, part.dtype, tuple(part.shape)) for name, part in found.tensors.items()]
+                remote = huggingface_hub.parse_safetensors_file_metadata(self.name, file, revision=self.commit)
+                return [Stored(path, name, part.dtype, tuple(part.shape)) for name, part in remote.tensors.items()]
         if not path.is_file():
             raise self._missing(file, pickles)
         try:
@@ -112,8 +107,6 @@ class Source:
         )
 
     def _download(self, patterns: Sequence[str], revision: str) -> Path:
-        import huggingface_hub
-
         with self._asking(revision):
             folder = huggingface_hub.snapshot_download(self.name, allow_patterns=[*patterns], revision=revision or None)
         return Path(folder)

@@ -1,4 +1,4 @@
-"""Which of a tokenizer's added tokens stay ordinary text when a trace holds them. These are the control tokens."""
+"""Finds the control tokens: those added tokens of a tokenizer that stay ordinary text when a trace holds them."""
 
 import contextlib
 import re
@@ -19,7 +19,7 @@ _TEMPLATED = re.compile(rf"\s*(?:<[^<>\s]+>\s*)?(?:{_OPENS_TURN}).*?(?:{_TURN.pa
 
 
 def controls(backend: tokenizers.Tokenizer, named: Any, template: Template, layout: Layout) -> set[int]:
-    """`named` is Hugging Face's tokenizer, which knows the tokens for the start and the end of a text."""
+    """Returns the control tokens' ids. `named` is Hugging Face's tokenizer, which knows the BOS and EOS tokens."""
     added = {token.content: (index, token) for index, token in backend.get_added_tokens_decoder().items()}
     if unknown := set(layout.tags) - added.keys() - set(ALL_TAGS):
         raise InputError(f"text.tags names {min(unknown)!r:.40}, which is not one of the tokenizer's added tokens.")
@@ -35,7 +35,7 @@ def controls(backend: tokenizers.Tokenizer, named: Any, template: Template, layo
 
 
 def is_templated(prompt: str, frame: str) -> bool:
-    """Whether a prompt is already in a well-known chat template, or in the one that gave `frame`."""
+    """Tells whether a prompt is already in a well-known chat template, or in the one that gave `frame`."""
     before, _, after = (part.strip() for part in frame.partition(PLACEHOLDER))
     if before and after and prompt.lstrip().startswith(before) and after in prompt:
         return True
@@ -43,7 +43,7 @@ def is_templated(prompt: str, frame: str) -> bool:
 
 
 def _conversation(template: Template) -> str:
-    """All that the template writes around turns."""
+    """Returns all the text that the template writes around the turns of a conversation."""
     texts = []
     for roles in (("user", "assistant", "user"), ("system", "user"), ("user",)) if template.source else ():
         with contextlib.suppress(InputError):  # some templates refuse a role

@@ -17,7 +17,7 @@ _TODAY = datetime.date(2024, 7, 26)  # Llama 3 templates print the date; with th
 
 
 class Template:
-    """`tokenizer` is Hugging Face's. Only its chat template and the names of its special tokens are used."""
+    """Writes conversations as text, with the chat template and the special tokens of a Hugging Face tokenizer."""
 
     def __init__(self, tokenizer: Any, layout: Layout) -> None:
         self._tokenizer, self._layout = tokenizer, layout
@@ -43,7 +43,7 @@ class Template:
         return text
 
     def frame(self, roles: Sequence[str] = ("user",), thought: Thought = Thought.NONE) -> str:
-        """The text for turns of these roles, with a placeholder as the content of each."""
+        """Returns the text for turns of these roles, with a placeholder as the content of each."""
         text = self.render(Opening(tuple((role, PLACEHOLDER) for role in roles), thought))
         if text.count(PLACEHOLDER) != len(roles):
             raise InputError(
@@ -53,7 +53,7 @@ class Template:
         return text
 
     def applied(self, turns: Sequence[tuple[str, str]], thinks: bool | None = None) -> str:
-        """The checkpoint's own template, whatever the layout. Templates have two names for the thinking switch."""
+        """Applies the checkpoint's template, whatever the layout. Templates have two names for the thinking switch."""
         switch = {} if thinks is None else {"enable_thinking": thinks, "thinking": thinks}
         messages = [{"role": role, "content": content} for role, content in turns]
         try:

@@ -32,7 +32,7 @@ class Tokenizer:
             self._controls = tags.controls(self._full, named, self._template, layout)
         except InputError as error:
             raise InputError(f"{folder}: {error}") from None
-        self._own_controls: dict[tuple[tuple[str, ...], Thought], int] = {}
+        self._template_controls: dict[tuple[tuple[str, ...], Thought], int] = {}  # how many it writes, by `_shape`
         self.plain = _plain_copy(self._full, self._controls)
         # A template supplies its own BOS. Without one, take what the tokenizer puts in front of a text.
         marked = self._full.encode(self._frame)
@@ -62,72 +62,69 @@ class Tokenizer:
                 "the prompt is already in a chat template. Set text.template=ready_made "
                 '(template="ready_made" in load_model), or give the question alone.'
             )
-        if (shape := _shape(opening)) not in self._own_controls:
-            self._own_controls[shape] = self._count_controls(self._ids(self._template.frame(*shape)))
+        if (shape := _shape(opening)) not in self._template_controls:
+            self._template_controls[shape] = len(self._control_places(self._ids(self._template.frame(*shape))))
 
     def openings(self, openings: Sequence[Opening]) -> list[list[int]]:
-        """The tokens that come before the first step. Each opening has passed `require_usable`."""
+        """Returns the tokens that come before the first step. Each opening must have passed `require_usable`."""
         texts = [self._template.render(opening) for opening in openings]
         encoded = [encoding.ids for encoding in self._full.encode_batch_fast(texts, add_special_tokens=False)]
         if self.layout.template == "ready_made":
             return [ids if ids[: len(self._start)] == self._start else self._start + ids for ids in encoded]
-        own = (self._own_controls[_shape(opening)] for opening in openings)
+        expected = (self._template_controls[_shape(opening)] for opening in openings)
         return [
-            self._start + (ids if self._count_controls(ids) == count else self._with_controls_as_text(opening))
-            for opening, ids, count in zip(openings, encoded, own, strict=True)
+            self._start + (ids if len(self._control_places(ids)) == count else self._with_controls_as_text(opening))
+            for opening, ids, count in zip(openings, encoded, expected, strict=True)
         ]
 
     def steps(self, steps: Sequence[str]) -> list[tuple[list[int], int]]:
-        """Each step's tokens with its separator, and how many of them overlap the step's own characters."""
+        """Returns the tokens of each step and its separator, and how many of them overlap the step itself."""
         ended = [self.layout.ended(step) for step in steps]
         encodings = self.plain.encode_batch([text for text, _ in ended], add_special_tokens=False)
         return [
-            (encoding.ids, sum(start < own for start, _ in encoding.offsets))
-            for (_, own), encoding in zip(ended, encodings, strict=True)
+            (encoding.ids, sum(start < length for start, _ in encoding.offsets))
+            for (_, length), encoding in zip(ended, encodings, strict=True)
         ]
 
     def pieces(self, trace: Trace) -> list[tuple[str, list[int]]]:
-        """The text and the tokens of what comes before a trace's steps, and then of each step."""
+        """Returns the text and the tokens of what comes before a trace's steps, and then of each step."""
         self.require_usable(opening := self.layout.opening(trace))
-        (ids,), text, steps = self.openings([opening]), self._template.render(opening), self.layout.steps(trace)
+        (opened,), text, steps = self.openings([opening]), self._template.render(opening), self.layout.steps(trace)
         start = "".join(str(self._full.id_to_token(index)) for index in self._start)
         is_there = self.layout.template == "ready_made" and text.startswith(start)
-        rest = [(self.layout.ended(step)[0], own) for step, (own, _) in zip(steps, self.steps(steps), strict=True)]
-        return [(text if is_there else start + text, ids), *rest]
+        rest = [(self.layout.ended(step)[0], ids) for step, (ids, _) in zip(steps, self.steps(steps), strict=True)]
+        return [(text if is_there else start + text, opened), *rest]
 
     def _ids(self, text: str) -> list[int]:
         return self._full.encode(text, add_special_tokens=False).ids
 
-    def _count_controls(self, ids: Sequence[int]) -> int:
-        return sum(index in self._controls for index in ids)
-
-    def _control_places(self, encoding: tokenizers.Encoding) -> list[int]:
-        return [place for place, index in enumerate(encoding.ids) if index in self._controls]
+    def _control_places(self, ids: Sequence[int]) -> list[int]:
+        return [place for place, index in enumerate(ids) if index in self._controls]
 
     def _with_controls_as_text(self, opening: Opening) -> list[int]:
-        """Keeps the template's own control tokens, and reads those in the turns as ordinary text.
+        """Keeps the control tokens that the template writes, and reads any in the turns as ordinary text.
 
-        A character that no turn holds is put inside each of the latter, so that only the former are found.
+        A character that no turn holds is wedged into each control token in a turn, so that the tokenizer misses it.
         """
         held = set("".join(content for _, content in opening.turns))
         wedge = next(chr(code) for code in _PRIVATE_USE if chr(code) not in held)
 
         def wedged(content: str) -> str:
             encoding = self._full.encode(content, add_special_tokens=False)
-            spans = (encoding.offsets[place] for place in self._control_places(encoding))
+            spans = (encoding.offsets[place] for place in self._control_places(encoding.ids))
             cuts = [0, *(end - len(content[start:end].lstrip()) + 1 for start, end in spans), len(content)]
             return wedge.join(content[start:end] for start, end in itertools.pairwise(cuts))
 
-        text = self._template.render(opening._replace(turns=tuple((role, wedged(own)) for role, own in opening.turns)))
+        text = self._template.render(Opening(tuple((role, wedged(c)) for role, c in opening.turns), opening.thought))
         encoding, ids = self._full.encode(text, add_special_tokens=False), []
-        found, offsets = encoding.ids, encoding.offsets
-        for before, after in itertools.pairwise([-1, *self._control_places(encoding), len(found)]):
-            between = text[offsets[before][1] if before >= 0 else 0 : offsets[after][0] if after < len(found) else None]
+        whole, offsets = encoding.ids, encoding.offsets
+        for before, after in itertools.pairwise([-1, *self._control_places(whole), len(whole)]):
+            between = text[offsets[before][1] if before >= 0 else 0 : offsets[after][0] if after < len(whole) else None]
             if wedge in between:
                 ids += self.plain.encode(between.replace(wedge, ""), add_special_tokens=False).ids
             else:
-                ids += found[before + 1 : after]
-            ids += found[after : after + 1]
+                ids += whole[before + 1 : after]
+            ids += whole[after : after + 1]
         return ids
 
 
@@ -136,7 +133,7 @@ def _shape(opening: Opening) -> tuple[tuple[str, ...], Thought]:
 
 
 def _opened(folder: Path, as_its_file_says: bool) -> tuple[Any, tokenizers.Tokenizer]:
-    """Hugging Face's tokenizer, and the one that makes the ids.
+    """Returns Hugging Face's tokenizer, which has the template, and the tokenizer that makes the ids.
 
     AutoTokenizer rebuilds a tokenizer's rules from the class or the model type that the checkpoint declares, and they
     may then differ from those in tokenizer.json, which the model was trained with.
@@ -162,22 +159,17 @@ def _opened(folder: Path, as_its_file_says: bool) -> tuple[Any, tokenizers.Token
 
 
 def _plain_copy(tokenizer: tokenizers.Tokenizer, controls: set[int]) -> tokenizers.Tokenizer:
-    """The same tokenizer for text that continues other text: no control tokens, no added space, exact offsets."""
+    """Copies a tokenizer for text that continues other text. The copy adds no space and finds no control token."""
     spec = json.loads(tokenizer.to_str())
     for token in spec["added_tokens"]:
         token["special"] = token["id"] in controls
-    spec |= {part: _without_prefix(spec[part]) for part in ("normalizer", "pre_tokenizer")} | {"post_processor": None}
-    plain = tokenizers.Tokenizer.from_str(json.dumps(spec))
+    for part in ("normalizer", "pre_tokenizer"):
+        spec[part] = json.loads(json.dumps(spec[part]), object_hook=_without_prefix)
+    plain = tokenizers.Tokenizer.from_str(json.dumps(spec | {"post_processor": None}))
     plain.encode_special_tokens = True  # that is, as ordinary text
     return plain
 
 
-def _without_prefix(spec: Any) -> Any:
-    if isinstance(spec, list):
-        return [_without_prefix(part) for part in spec]
-    if not isinstance(spec, dict):
-        return spec
-    if spec.get("type") == "Prepend":
-        return {"type": "Sequence", "normalizers": []}
-    off = {"add_prefix_space": False, "prepend_scheme": "never"}
-    return {key: off.get(key, _without_prefix(value)) for key, value in spec.items()}
+def _without_prefix(rule: dict[str, Any]) -> dict[str, Any]:
+    off = {key: value for key, value in (("add_prefix_space", False), ("prepend_scheme", "never")) if key in rule}
+    return {"type": "Sequence", "normalizers": []} if rule.get("type") == "Prepend" else rule | off

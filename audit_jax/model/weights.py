@@ -1,8 +1,6 @@
 """Fills the decoder from safetensors, one tensor at a time, so that memory never holds a second copy."""
 
 import functools
-from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,26 +9,13 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from audit_jax.errors import InputError
+from audit_jax.model import naming
 from audit_jax.model.checkpoint import Checkpoint
 from audit_jax.model.decoder import Decoder
-from audit_jax.model.naming import HEAD
 from audit_jax.runtime import devices
 
-_HEADROOM = 1.05
+_HEADROOM = 1.05  # weights are refused unless this many times their size is free
 _ROOM_FOR_ROWS = 1.25  # with less than this to spare, a device takes a share of the weights in place of a copy
-_SOURCES = {
-    "embed": ["embed_tokens"],
-    "norm": ["norm"],
-    "attention_norm": ["input_layernorm"],
-    "qkv": ["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"],
-    "q_norm": ["self_attn.q_norm"],
-    "k_norm": ["self_attn.k_norm"],
-    "out": ["self_attn.o_proj"],
-    "mlp_norm": ["post_attention_layernorm"],
-    "gate": ["mlp.gate_proj"],
-    "up": ["mlp.up_proj"],
-    "down": ["mlp.down_proj"],
-}
 
 
 def require_room(checkpoint: Checkpoint, dtype: str) -> None:
@@ -44,22 +29,24 @@ def require_room(checkpoint: Checkpoint, dtype: str) -> None:
 
 def load_decoder(checkpoint: Checkpoint, dtype: str) -> Decoder:
     require_room(checkpoint, dtype)
-    arch, distribute = checkpoint.architecture, _distribution(checkpoint, dtype)
-    graph, state = nnx.split(nnx.eval_shape(lambda: Decoder(arch, dtype, nnx.Rngs(0))))
-    parameters = list(nnx.to_flat_state(state))
+    count = jax.local_device_count()
+    decoder = nnx.eval_shape(lambda: Decoder(checkpoint.architecture, dtype, nnx.Rngs(0)))
+    # Each device gets a copy of the weights or, if that would not fit, a share of each matrix.
+    shared = devices.shard_weights or _size(checkpoint, dtype) * _ROOM_FOR_ROWS * count > _free_on_all_devices()
     with devices.out_of_memory(f"{checkpoint.name} does not fit. {_advice(dtype)}"):
-        for path, parameter in parameters:
-            parts = [checkpoint.read(name) for name in _names(path)]
-            placed = _place(parts, parameter.get_value().dtype, path[-1] == "kernel")
-            parameter.set_value(distribute(placed).block_until_ready())
-    return nnx.merge(graph, nnx.from_flat_state(parameters))
+        for path, parameter in nnx.to_flat_state(nnx.state(decoder)):
+            placed = _place(_parts(checkpoint, path), parameter.get_value().dtype, path[-1] == "kernel")
+            if count > 1:
+                placed = devices.spread(placed) if shared and placed.ndim > 1 else devices.replicated(placed)
+            parameter.set_value(placed.block_until_ready())
+    return decoder
 
 
 def load_head(checkpoint: Checkpoint, decoder: Decoder) -> Float[Array, "vocabulary width"]:
     embedding = decoder.embed.embedding[...]
     if checkpoint.head_is_embedding:
         return embedding
-    head = _place([checkpoint.read(HEAD)], embedding.dtype, False)
+    head = _place([checkpoint.read(naming.HEAD)], embedding.dtype, False)
     return jax.device_put(head, embedding.sharding) if embedding.committed else head
 
 
@@ -77,20 +64,13 @@ def _free_on_all_devices() -> int:
     return devices.free_memory() * (1 if devices.on_cpu() else jax.local_device_count())  # CPU devices share memory
 
 
-def _distribution(checkpoint: Checkpoint, dtype: str) -> Callable[[Array], Array]:
-    """Each device gets a copy of the weights or, if that would not fit, a share of each matrix."""
-    count = jax.local_device_count()
-    if count == 1:
-        return lambda tensor: tensor
-    if devices.shard_weights or _size(checkpoint, dtype) * _ROOM_FOR_ROWS * count > _free_on_all_devices():
-        return lambda tensor: devices.spread(tensor) if tensor.ndim > 1 else devices.replicated(tensor)
-    return devices.replicated
-
-
-def _names(path: tuple[Any, ...]) -> list[str]:
-    """The checkpoint's tensors that make up one of the decoder's parameters."""
-    *layer, module, leaf = map(str, path)
-    return [".".join([*layer, source, "bias" if leaf == "bias" else "weight"]) for source in _SOURCES[module]]
+def _parts(checkpoint: Checkpoint, path: tuple) -> list[np.ndarray]:
+    """Reads the checkpoint's tensors that make up the decoder's parameter at `path`."""
+    if path[0] != "layers":
+        return [checkpoint.read(naming.EMBEDDING if path[0] == "embed" else naming.FINAL_NORM)]
+    (_, layer, attribute, leaf), arch = path, checkpoint.architecture
+    modules = [name for name, module in naming.layer_modules(arch).items() if module.fills == attribute]
+    return [checkpoint.read(f"layers.{layer}.{name}.{'bias' if leaf == 'bias' else 'weight'}") for name in modules]
 
 
 @functools.partial(jax.jit, static_argnums=(1, 2))

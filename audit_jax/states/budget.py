@@ -30,7 +30,7 @@ class Budget:
 
     @classmethod
     def of(cls, model: Model, trees: Sequence[Tree], features: Sequence[Feature]) -> Self:
-        """Fails if the cache alone would not fit. On a CPU, the caches of all streams or devices share one memory."""
+        """Measures the cache, and fails if it alone would not fit. On a CPU, all the caches share one memory."""
         arch, places = model.decoder.arch, max(tree.cache_size for tree in trees)
         place = max(layers_needed(arch, features)) * _key_and_value(arch, model.dtype)
         if LOG_PROB in features:
@@ -43,7 +43,7 @@ class Budget:
         return budget
 
     def row_length(self) -> int:
-        """On a CPU, the length at which products are near their best rate. Elsewhere, what half the rest holds."""
+        """Chooses the tokens in a row: the fastest number on a CPU, and elsewhere what half the spare memory holds."""
         length = _CPU_ROW if devices.on_cpu() else _LONGEST_ROW
         while not devices.on_cpu() and length > TILE and self._row(length) > (self.free - self.cache) // 2:
             length //= 2
@@ -52,7 +52,7 @@ class Budget:
         return round_up(-(-self.tokens // rows), step)  # as many rows, with the least padding
 
     def advice(self, length: int) -> str:
-        """What can help if rows of this length do not fit. A shorter row leaves the cache as it is."""
+        """Says what can help if rows of this length do not fit. A shorter row leaves the cache as it is."""
         sentences = [f"Lower features.row_tokens (row_tokens in Python) from {length}."] if length > TILE else []
         if length <= TILE or self.cache > self._row(length):
             ways = ["bfloat16"] * (self.dtype == "float32")
@@ -65,7 +65,7 @@ class Budget:
         return " ".join([*sentences, "Finished chunks are kept."])
 
     def _row(self, length: int) -> int:
-        """About how many bytes a row takes: one layer's activations, every layer's output, and attention."""
+        """Estimates the bytes that a row takes: one layer's activations, every layer's output, and attention."""
         arch, keys = self.arch, round_up(self.longest, TILE)
         floats = 3 * arch.hidden + 3 * arch.heads * arch.head_dim + (arch.layers + 4) * arch.width
         logits = TILE * arch.heads * keys  # of one tile
@@ -74,5 +74,5 @@ class Budget:
 
 
 def _key_and_value(arch: Architecture, dtype: str) -> int:
-    """The bytes that one token has in one layer's cache."""
+    """Returns the bytes that one token has in one layer's cache."""
     return 2 * arch.kv_heads * arch.head_dim * jnp.dtype(dtype).itemsize

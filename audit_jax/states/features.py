@@ -20,7 +20,7 @@ _LOGIT_ROWS = 64
 
 @dataclasses.dataclass(frozen=True)
 class Feature:
-    """The average of some layers, pooled over a step. With no layers: its tokens' mean log-probability."""
+    """The average of some layers, pooled over a step. With no layers it is the step's mean log-probability."""
 
     layers: tuple[int, ...]
     pooling: str = "mean"
@@ -45,7 +45,7 @@ LOG_PROB = Feature(())
 
 
 def layers_needed(arch: Architecture, features: Sequence[Feature]) -> set[int]:
-    """The layers whose states these features are made from. Log-probabilities come from the last."""
+    """Returns the layers whose states these features are made from. Log-probabilities come from the last."""
     return {layer for feature in features for layer in feature.layers or (arch.layers,)}
 
 
@@ -54,8 +54,8 @@ def span_sums(
     layers: Sequence[Float[Array, "tokens width"]], mask: Mask, since: Int[Array, " spans"], last: Int[Array, " spans"]
 ) -> Float[Array, "spans width"]:
     """Sums the layers' mean over each span's tokens in this row: the path to `last`, from depth `since` on."""
-    own = mask.own(len(layers[0]))
-    member = mask.visible(last, own) & (mask.position[own] >= since[:, None])
+    entries = mask.row_entries(len(layers[0]))
+    member = mask.visible(last, entries) & (mask.position[entries] >= since[:, None])
     return product("st,tw->sw", member.astype(jnp.float32), sum(layers[1:], layers[0]) / len(layers))
 
 
@@ -67,11 +67,11 @@ def log_probs(
     parent: Int[Array, " tokens"],
     keep: Int[Array, " cached"],
 ) -> tuple[Float[Array, "tokens 1"], Float[Array, "cached width"]]:
-    """Each token's log-probability given its parent's final state, and the final states that the next row needs."""
+    """Returns each token's log-probability given its parent, and the final states that the next row needs."""
 
-    def one(inputs: tuple[Array, Array]) -> Array:
+    def of_token(inputs: tuple[Array, Array]) -> Array:
         state, token = inputs
         return jax.nn.log_softmax(product("w,vw->v", state.astype(head.dtype), head))[token]
 
     entries = jnp.concatenate([cached, final])
-    return jax.lax.map(one, (entries[parent], tokens), batch_size=_LOGIT_ROWS)[:, None], entries[keep]
+    return jax.lax.map(of_token, (entries[parent], tokens), batch_size=_LOGIT_ROWS)[:, None], entries[keep]

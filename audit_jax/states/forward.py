@@ -9,12 +9,12 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from audit_jax.model.attention import Mask
-from audit_jax.model.decoder import Cached, Decoder, Layer, Stages, embedded
+from audit_jax.model.decoder import Cached, Layer, Stages, embedded
 from audit_jax.model.loading import Model
 from audit_jax.runtime import devices
 from audit_jax.states import partition
 from audit_jax.states.features import LOG_PROB, Feature, layers_needed, log_probs, span_sums
-from audit_jax.states.tree import Tree, round_up
+from audit_jax.states.tree import Row, Tree, round_up
 
 TILE = 64
 
@@ -37,45 +37,35 @@ def launch(
     since: Sequence[Int[np.ndarray, " spans"]],
     length: int,
 ) -> Iterator[Launched]:
-    """Starts a row on each device, and yields each row's spans with the sums to come."""
+    """Starts a row on each device, and yields the rows' spans and each feature's sums, which are not ready yet.
+
+    `offsets` gives each tree's first span, and `since` the depth from which each feature sums each span.
+    """
     decoder, count, cached = model.decoder, jax.local_device_count(), max(tree.cache_size for tree in trees)
-    arch, head = decoder.arch, model.head if LOG_PROB in features else None
+    arch, wanted = decoder.arch, layers_needed(decoder.arch, features)
+    head = model.head if LOG_PROB in features else None
     finals = None if head is None else _zeros(shape=(cached, arch.width), dtype="float32")
     empty = {"shape": (cached, arch.kv_heads, arch.head_dim), "dtype": decoder.dtype}
-    cache = [Cached(_zeros(**empty), _zeros(**empty)) for _ in range(max(layers_needed(arch, features)))]
-    for rows in partition.abreast(trees, count, length, min(TILE, length)):
-        spans = [row.spans + offsets[min(lane, len(trees) - 1)] for lane, row in enumerate(rows)]
+    cache = [Cached(_zeros(**empty), _zeros(**empty)) for _ in range(max(wanted))]
+
+    def forward(row: Row, depths: Sequence[Int[Array, " spans"]]) -> list[Float[Array, "spans _"]]:
+        """Returns each feature's sums, and moves the cache on. The arrays of all devices lie end to end."""
+        nonlocal cache, finals
+        mask, sums = Mask(row.position, row.end, row.keys), []
+        states, cache = decoder(row.tokens, mask, cache, row.keep, wanted, stages=Stages(_embed, _layer, _norm))
+        for feature, depth in zip(features, depths, strict=True):
+            values = [states[layer] for layer in feature.layers]
+            if feature == LOG_PROB:
+                logs, finals = _log_probs(head, finals, states[arch.layers], row.tokens, row.parent, row.keep)
+                values = [logs]
+            sums.append(_span_sums(values, mask, depth, row.last))
+        return sums
+
+    for rows in partition.rows_for_devices(trees, count, length, min(TILE, length)):
+        spans = [row.spans + offsets[min(device, len(trees) - 1)] for device, row in enumerate(rows)]
         size, inputs = round_up(max(map(len, spans)), max(64, length // 16)), []
-        for row, own in zip(rows, spans, strict=True):
-            last, *depths = (np.pad(x, (0, size - len(x))) for x in (row.last, *(depth[own] for depth in since)))
-            inputs.append((row.tokens, (row.position, row.end, row.keys), row.keep, row.parent, depths, last))
+        for row, places in zip(rows, spans, strict=True):
+            last, *depths = (np.pad(x, (0, size - len(x))) for x in (row.last, *(depth[places] for depth in since)))
+            inputs.append((row._replace(spans=None, last=last), depths))
         joined = devices.spread(jax.tree.map(lambda *x: np.concatenate(x), *inputs)) if count > 1 else None
-        tokens, described, *rest = joined or jax.device_put(inputs[0])
-        sums, cache, finals = _forward(decoder, head, features, cache, finals, tokens, Mask(*described), *rest)
-        yield spans, sums
-
-
-def _forward(
-    decoder: Decoder,
-    head: Float[Array, "vocabulary width"] | None,
-    features: Sequence[Feature],
-    cache: Sequence[Cached],
-    finals: Float[Array, "cached width"] | None,
-    tokens: Int[Array, " tokens"],
-    mask: Mask,
-    keep: Int[Array, " cached"],
-    parent: Int[Array, " tokens"],
-    since: Sequence[Int[Array, " spans"]],
-    last: Int[Array, " spans"],
-) -> tuple[list[Float[Array, "spans width"]], list[Cached], Float[Array, "cached width"] | None]:
-    """One row's sums for each feature, and what the next row needs of it. The devices' arrays lie end to end."""
-    wanted, stages = layers_needed(decoder.arch, features), Stages(_embed, _layer, _norm)
-    states, kept = decoder(tokens, mask, cache, keep, wanted, stages=stages)
-    sums = []
-    for feature, depth in zip(features, since, strict=True):
-        values = [states[layer] for layer in feature.layers]
-        if feature == LOG_PROB:
-            logs, finals = _log_probs(head, finals, states[decoder.arch.layers], tokens, parent, keep)
-            values = [logs]
-        sums.append(_span_sums(values, mask, depth, last))
-    return sums, kept, finals
+        yield spans, forward(*(joined or jax.device_put(inputs[0])))

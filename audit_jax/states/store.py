@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import shutil
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +42,9 @@ class StoredStates:
         start, stop, _ = steps.indices(self.shape[0])
         try:
             return self._array[start:stop].read().result()
-        except ValueError as error:  # unless a chunk is absent, this does not tell bad bytes from failing storage
+        except ValueError as error:
+            # tensorstore has one class for all faults. Its status code tells an absent chunk without a second request.
+            # Otherwise the bytes are fetched unchecked, which tells a damaged chunk from storage that is failing.
             fetched = self._opened("memory://") if str(error).startswith("NOT_FOUND") else self._fetched(start, stop)
         try:
             return fetched[start:stop].read().result()
@@ -50,7 +52,7 @@ class StoredStates:
             raise files.Damaged(f"{self.folder}: steps {start} to {stop} are missing or damaged. Run again.") from None
 
     def missing(self, among: Iterable[int] | None = None) -> set[int]:
-        """The first step of each chunk that is absent or fails its checksum."""
+        """Returns the first step of each chunk that is absent or fails its checksum."""
         starts = set()
         for start in range(0, self.shape[0], self._chunk_steps) if among is None else among:
             try:
@@ -83,22 +85,22 @@ class StoredStates:
         return ts.open(spec, open=True, assume_metadata=True).result()
 
     def _fetched(self, start: int, stop: int) -> Any:
-        """The array in memory, with the unchecked bytes of the chunks that hold these steps."""
+        """Returns a copy of the array in memory, with the unchecked bytes of the chunks that hold these steps."""
         copy = self._opened("memory://")
         for chunk in range(start // self._chunk_steps, -(-stop // self._chunk_steps)):
             try:
-                found = self._array.kvstore.read(key := f"c/{chunk}/0").result()
+                answer = self._array.kvstore.read(key := f"c/{chunk}/0").result()
             except ValueError as error:
                 raise files.unreadable(self.folder, error) from None
-            if found.state == "value":
-                copy.kvstore.write(key, found.value).result()
+            if answer.state == "value":
+                copy.kvstore.write(key, answer.value).result()
         return copy
 
 
 def manifests_of(
     model: Model, tokens: Tokens, features: Sequence[Feature], chunk_steps: int
 ) -> dict[str, dict[str, Any]]:
-    """For each feature, all that its states depend on, under the key that names their folder."""
+    """Describes all that each feature's states depend on, under the key that names their folder."""
     source = {"checkpoint": model.checkpoint.fingerprint, "dtype": model.dtype, "tokens": tokens.digest}
     manifests = (source | dataclasses.asdict(feature) | {"chunk_steps": chunk_steps} for feature in features)
     return {files.key_of([files.FORMAT, manifest]): manifest for manifest in manifests}
@@ -115,17 +117,15 @@ def stored_states(
 ) -> dict[Feature, StoredStates]:
     """Extracts into `root` whatever is not stored yet, there or, finished, under one of `others`.
 
-    Every host calls this. Host 0 finds the missing chunks, and they are dealt out in turn.
+    Every host calls this. Host 0 finds the missing chunks, and the hosts take them in turn.
     """
     manifests, team = manifests_of(model, tokens, features, chunk_steps), hosts.team
     keys = list(manifests)
     team.require_same(keys, "the model or the traces")
 
     def opened(homes: Sequence[Path]) -> dict[Feature, StoredStates]:
-        shapes = ((len(tokens), feature.width(model.checkpoint.architecture)) for feature in features)
-        return {
-            f: StoredStates(home, shape, chunk_steps) for f, home, shape in zip(features, homes, shapes, strict=True)
-        }
+        arch, pairs = model.checkpoint.architecture, zip(features, homes, strict=True)
+        return {feature: StoredStates(home, (len(tokens), feature.width(arch)), chunk_steps) for feature, home in pairs}
 
     plan = []
     if team.index == 0:
@@ -137,21 +137,24 @@ def stored_states(
     plan = team.meet(plan)[0]
     stores = opened([files.path_of(home) for home, _ in plan])
     missing = {feature: set(starts) for feature, (_, starts) in zip(features, plan, strict=True) if starts}
-    own, writes = sorted(set().union(*missing.values()))[team.index :: team.count], []
+    assigned, writes = sorted(set().union(*missing.values()))[team.index :: team.count], []
     try:
-        for start, pooled in extract(model, tokens, list(missing), own, row_tokens, chunk_steps):
+        for start, pooled in extract(model, tokens, list(missing), assigned, row_tokens, chunk_steps):
+            new = {feature: x for feature, x in zip(missing, pooled, strict=True) if start in missing[feature]}
             with stopping.deferred():
                 _finish(writes, root)  # the last chunk was written while this one ran
-                writes = [
-                    stores[f].write(start, x) for f, x in zip(missing, pooled, strict=True) if start in missing[f]
-                ]
+                writes = [stores[feature].write(start, values) for feature, values in new.items()]
             team.require_alive()
     finally:
         with stopping.deferred():
             _finish(writes, root)
     team.meet()
     if team.index == 0:
-        _require_arrived(stores, missing, own, root)
+        if any(stores[feature].missing(starts.difference(assigned)) for feature, starts in missing.items()):
+            raise InputError(
+                f"{root}: host 0 can't see the chunks that other hosts wrote. "
+                "The --workdir must be on a disk or in a bucket that all hosts share."
+            )
         for store, manifest in zip(stores.values(), manifests.values(), strict=True):
             store.describe(manifest)
     return stores
@@ -165,16 +168,6 @@ def _require_disk(root: Path, needed: int) -> None:
         raise InputError(
             f"{root}: the states need {needed / 1e9:.1f} GB, and the disk has {free / 1e9:.1f} GB free. "
             "Sweep fewer layers, or choose another --workdir."
-        )
-
-
-def _require_arrived(
-    stores: Mapping[Feature, StoredStates], missing: Mapping[Feature, set[int]], own: Collection[int], root: Path
-) -> None:
-    if any(stores[feature].missing(starts.difference(own)) for feature, starts in missing.items()):
-        raise InputError(
-            f"{root}: host 0 can't see the chunks that other hosts wrote. "
-            "The --workdir must be on a disk or in a bucket that all hosts share."
         )
 
 

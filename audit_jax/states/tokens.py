@@ -3,9 +3,8 @@
 import dataclasses
 import functools
 import hashlib
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, Self, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Int
@@ -18,8 +17,6 @@ from audit_jax.model.loading import Model
 _BATCH = 2048  # texts tokenized at once: the tokenizer's own results take far more room than their ids
 _MOST_CHARACTERS_PER_TOKEN = 256
 
-T = TypeVar("T")
-
 
 class Spanned(NamedTuple):
     """A token sequence, and the half-open span of each step that is wanted from it."""
@@ -30,17 +27,17 @@ class Spanned(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Tokens:
-    """Each distinct prompt and step is held once."""
+    """The tokens of a list of traces. Each distinct prompt and step is held once."""
 
     traces: Sequence[Trace]
     offsets: Int[np.ndarray, " traces_and_one"]  # each trace's first step, counted over all traces
     layout: Layout
     openings: Sequence[np.ndarray]  # for each trace, the tokens before its first step
-    steps: dict[str, tuple[np.ndarray, int]]
+    steps: dict[str, tuple[np.ndarray, int]]  # each step's tokens, and how many of them come before its separator
 
     @classmethod
     def of(cls, model: Model, traces: Sequence[Trace]) -> Self:
-        """Refuses, by name, a trace that is past the model's context."""
+        """Tokenizes the traces. A trace that is longer than the model's context is refused by name."""
         if not isinstance(traces, Sequence) or not all(isinstance(trace, Trace) for trace in traces):
             raise InputError("Give a list of Trace.")
         checkpoint, tokenizer, layout = model.checkpoint, model.tokenizer, model.layout
@@ -58,10 +55,10 @@ class Tokens:
                 except InputError as error:
                     raise InputError(f"{trace.name(index)}: {error}") from None
         opened, steps = {}, {}
-        for batch in _batches(firsts):
+        for batch in _batches(list(firsts)):
             opened.update(zip(batch, (np.array(ids, np.int32) for ids in tokenizer.openings(batch)), strict=True))
-        for batch in _batches(dict.fromkeys(step for trace in traces for step in layout.steps(trace))):
-            encoded = ((np.array(ids, np.int32), own) for ids, own in tokenizer.steps(batch))
+        for batch in _batches(list(dict.fromkeys(step for trace in traces for step in layout.steps(trace)))):
+            encoded = ((np.array(ids, np.int32), length) for ids, length in tokenizer.steps(batch))
             steps.update(zip(batch, encoded, strict=True))
         offsets = np.cumsum([0, *(len(trace.steps) for trace in traces)])
         tokens = cls(traces, offsets, layout, [opened[opening] for opening in openings], steps)
@@ -79,19 +76,17 @@ class Tokens:
         """The number of steps."""
         return int(self.offsets[-1])
 
-    def trace_of(self, step: int) -> int:
-        return int(np.searchsorted(self.offsets, step, side="right")) - 1
-
     def between(self, start: int, stop: int) -> Iterator[Spanned]:
-        """The sequences that hold the steps from `start` to `stop`, each cut after its last wanted token."""
-        for index in range(self.trace_of(start), self.trace_of(stop - 1) + 1):
+        """Yields the sequences that hold the steps from `start` to `stop`, each cut after its last wanted token."""
+        first_trace, last_trace = np.searchsorted(self.offsets, [start, stop - 1], side="right") - 1
+        for index in range(first_trace, last_trace + 1):
             trace, first = self.traces[index], int(self.offsets[index])
             pieces = [self.openings[index]]
             spans, at = [], len(pieces[0])
             for step in self.layout.steps(trace)[: stop - first]:
-                ids, own = self.steps[step]
+                ids, length = self.steps[step]
                 pieces.append(ids)
-                spans.append((at, at + own))
+                spans.append((at, at + length))
                 at += len(ids)
             yield Spanned(np.concatenate(pieces)[: spans[-1][1]], np.array(spans[max(start - first, 0) :], np.int32))
 
@@ -103,7 +98,5 @@ class Tokens:
         return sha.hexdigest()
 
 
-def _batches(texts: Iterable[T]) -> Iterator[list[T]]:
-    remaining = iter(texts)
-    while batch := list(itertools.islice(remaining, _BATCH)):
-        yield batch
+def _batches(texts: list) -> Iterator[list]:
+    return (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))

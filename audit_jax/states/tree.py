@@ -18,7 +18,7 @@ _LARGE_CACHE = 4096  # past this many places, spare ones cost more than a few mo
 
 
 class Row(NamedTuple):
-    """Indices count entries: the cache's places, one per depth, and then the row's tokens."""
+    """The tokens that run at once. Indices count entries: the cache's places, one per depth, and then the tokens."""
 
     tokens: Int[np.ndarray, " tokens"]
     position: Int[np.ndarray, " entries"]
@@ -67,13 +67,13 @@ class Tree:
 
     @property
     def cache_size(self) -> int:
-        """Longer than any path, so that the last place is never seen and can pad a tile's keys."""
+        """The cache is longer than any path, so that its last place is never seen and can pad a tile's keys."""
         least = min(512, round_up(len(self.token), 64))  # few sizes to compile, yet a small tree carries little
         places = int(self.depth.max()) + 2
         return max(least, 1 << (places - 1).bit_length()) if places <= _LARGE_CACHE else round_up(places, 64)
 
     def rows(self, length: int, tile: int, cached: int = 0, trim: bool = False) -> Iterator[Row]:
-        """`length` is a multiple of `tile`. `cached` may give a larger cache than this tree needs.
+        """Cuts the tree into rows of `length`, a multiple of `tile`. `cached` may ask for a larger cache.
 
         With `trim` the last row is only as long as it needs to be, if there are so few rows that this repays a compile.
         """
@@ -83,15 +83,15 @@ class Tree:
             if trim and start < _FEW_ROWS * length:
                 length = min(length, round_up(len(nodes), tile))
             entries, shift = cached + length, cached - start
-            own = slice(cached, cached + len(nodes))
+            filled = slice(cached, cached + len(nodes))
             tokens, parent = np.zeros((2, length), np.int32)
             position, end = np.zeros((2, entries), np.int32)
             tokens[: len(nodes)] = self.token[nodes]
             parents = self.parent[nodes]
             parent[: len(nodes)] = np.where(parents < start, np.maximum(self.depth[nodes] - 1, 0), parents + shift)
-            position[:cached], position[own] = np.arange(cached), self.depth[nodes]
+            position[:cached], position[filled] = np.arange(cached), self.depth[nodes]
             end[cached:] = np.arange(cached, entries) + 1  # padding sees itself alone
-            end[: len(path)], end[own] = self.end[path] + shift, self.end[nodes] + shift
+            end[: len(path)], end[filled] = self.end[path] + shift, self.end[nodes] + shift
             keys, onward = _keys(np.arange(len(path)), end, cached, tile)
             keep = np.pad(onward, (0, cached - len(onward))).astype(np.int32)
             spans = np.flatnonzero((self.first <= nodes[-1]) & (self.last >= start))
@@ -100,7 +100,7 @@ class Tree:
 
 
 def _keys(path: np.ndarray, end: np.ndarray, cached: int, tile: int) -> tuple[np.ndarray, np.ndarray]:
-    """A tile can see the path to its first token, and itself. Also returns the path that leads on from the row."""
+    """Returns each tile's keys, which are itself and the path to it, and the path that leads on from the row."""
     tiles = []
     for start in range(cached, len(end), tile):
         tiles.append(np.concatenate([path, np.arange(start, start + tile)]))
@@ -112,6 +112,6 @@ def _keys(path: np.ndarray, end: np.ndarray, cached: int, tile: int) -> tuple[np
 
 
 def round_up(size: int, least: int) -> int:
-    """One of a few sizes, a multiple of `least` and four to each doubling, so that few shapes are compiled."""
+    """Rounds up to a multiple of `least`, with four sizes to each doubling, so that few shapes are compiled."""
     step = max(least, 1 << max((size - 1).bit_length() - 3, 0))
     return max(-(-size // step), 1) * step
