@@ -11,7 +11,10 @@ if TYPE_CHECKING:
     from audit_jax.model.loading import load_model
     from audit_jax.report.results import Results
     from audit_jax.scorers.given_states import fit
+    from audit_jax.scorers.scorer import Scorer, load_scorer
+    from audit_jax.scorers.splitting import split_traces
     from audit_jax.states.pooled import step_states
+    from audit_jax.verifiers.interface import Verifier
     from audit_jax.verifiers.probe import load_verifier
     from audit_jax.worlds.natural import make_edits
 
@@ -19,26 +22,34 @@ __version__ = "0.1.0"
 __all__ = [
     "InputError",
     "Results",
+    "Scorer",
     "Trace",
+    "Verifier",
     "audit",
     "fit",
     "load_model",
+    "load_scorer",
     "load_verifier",
     "make_edits",
     "read_traces",
+    "split_traces",
     "step_states",
 ]
 
 _HOMES = {
     "InputError": "errors",
     "Results": "report.results",
+    "Scorer": "scorers.scorer",
     "Trace": "data.trace",
+    "Verifier": "verifiers.interface",
     "audit": "experiments.given_scores",
     "fit": "scorers.given_states",
     "load_model": "model.loading",
+    "load_scorer": "scorers.scorer",
     "load_verifier": "verifiers.probe",
     "make_edits": "worlds.natural",
     "read_traces": "formats",
+    "split_traces": "scorers.splitting",
     "step_states": "states.pooled",
 }
 

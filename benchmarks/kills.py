@@ -140,8 +140,8 @@ def _contents(workdir: Path) -> Iterator[tuple[str, object]]:
     """Every file's bytes. orbax's files hold times and random names, so the scorers are compared once loaded."""
     from audit_jax.scorers import saving
 
-    scorers, about = saving.load(workdir / "seed0/scorers")
-    yield "scorers", ({m: (s.weights.tolist(), s.bias, s.l2) for m, s in scorers.items()}, about)
+    scorers, about, _ = saving.load(workdir / "seed0/scorers")
+    yield "scorers", ({m: ([a.tolist() for a in s.params.values()], s.l2) for m, s in scorers.items()}, about)
     yield "entries in scorers/", len(list(workdir.glob("seed0/scorers/*")))
     for path in workdir.rglob("*"):
         name = path.relative_to(workdir).as_posix()

@@ -181,13 +181,14 @@ def long_trace() -> None:
 
 def one_trace() -> None:
     from audit_jax import load_model
-    from audit_jax.scorers.linear import Scorer
+    from audit_jax.scorers import kinds
+    from audit_jax.scorers.scorer import Scorer
     from audit_jax.states.features import Feature
-    from audit_jax.verifiers.probe import Verifier
+    from audit_jax.verifiers.probe import Probe
     from benchmarks.contenders import hf_eager
 
-    scorer = Scorer("local_validity", np.ones(576), 0, 1)
-    verifier = Verifier(load_model(config.SMALL_MODEL), Feature((27, 28, 29, 30)), scorer, 0.5)
+    scorer = Scorer(kinds.named("local_validity"), {"weights": np.ones(576), "bias": 0}, 1, 576)
+    verifier = Probe(load_model(config.SMALL_MODEL), Feature((27, 28, 29, 30)), scorer, 0.5)
     peer = hf_eager(config.SMALL_MODEL, "bfloat16")
     for steps in (1, 10, 60):
         traces = [Trace("Add them up.", [f"Then {n} and {n + 3} make {2 * n + 3}." for n in range(10, 10 + steps)])]

@@ -115,8 +115,8 @@ def as_records(traces, format):
     for trace in traces:
         extra = {name: value for name in ("id", "split", "group") if (value := getattr(trace, name))}
         if format == "processbench":
-            own = {"problem": trace.prompt, "steps": trace.steps, "label": -trace.outcome}
-            yield own | {"final_answer_correct": bool(trace.outcome)} | extra
+            part = {"problem": trace.prompt, "steps": trace.steps, "label": -trace.outcome}
+            yield part | {"final_answer_correct": bool(trace.outcome)} | extra
         elif format == "trl":
             yield {"prompt": trace.prompt, "completions": trace.steps, "labels": list(map(bool, trace.labels))} | extra
         else:
@@ -231,7 +231,7 @@ def test_a_verifiers_scores_know_their_traces(tiny, experiment, tmp_path):
     scores = load_verifier(run).score(new)
     with pytest.raises(InputError, match="trace '30' is not the trace that the external scores"):
         audit(new, scores[::-1])
-    by_id = {trace.id: own for trace, own in reversed(list(zip(new, scores, strict=True)))}
+    by_id = {trace.id: part for trace, part in reversed(list(zip(new, scores, strict=True)))}
     assert auroc(audit(new, by_id))["value"] == pytest.approx(roc_auc_score(labels_of(new), np.concatenate(scores)))
 
 
@@ -239,8 +239,8 @@ def test_scores_may_be_by_id_a_column_or_tensors_with_gradients():
     traces = problems(12)
     flat = torch.rand(12 * STEPS, generator=torch.manual_seed(0)).bfloat16().requires_grad_()
     each, expected = flat.split(STEPS), roc_auc_score(labels_of(traces), flat.detach().float())
-    by_id = {int(trace.id): own for trace, own in zip(traces, each, strict=True)}
-    forms = [flat, flat[:, None], list(flat), [own[:, None] for own in each], [list(own) for own in each], by_id]
+    by_id = {int(trace.id): part for trace, part in zip(traces, each, strict=True)}
+    forms = [flat, flat[:, None], list(flat), [part[:, None] for part in each], [list(part) for part in each], by_id]
     results = audit(traces, {f"form {number}": form for number, form in enumerate(forms)}, resamples=100)
     assert [auroc(results, name)["value"] for name in results.scorers] == pytest.approx([expected] * len(forms))
     for form in (np.ones((12 * STEPS, 2)), [np.ones((STEPS, 2))] * 12):

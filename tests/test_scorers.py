@@ -1,6 +1,7 @@
 import dataclasses
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.optimize
@@ -10,12 +11,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
-from audit_jax import InputError, fit
+from audit_jax import InputError, Scorer, fit, load_scorer
 from audit_jax.data.pool import Pool
 from audit_jax.runtime import devices
-from audit_jax.scorers import design, saving
+from audit_jax.scorers import design, kinds
 from audit_jax.scorers.fit import L2_GRID, METHODS, SHUFFLED, fit_all
-from audit_jax.scorers.linear import Scorer
 from audit_jax.scorers.losses import Targets, loss
 from audit_jax.states.store import StoredStates
 from audit_jax.worlds.synthetic import generate
@@ -51,7 +51,7 @@ def scikit_learn(pool, states, method, l2):
 
 
 def test_the_loss_and_its_gradient_on_a_case_worked_on_paper():
-    logits, flips = np.log(np.array([3, 1], np.float32)), np.array([[0, 1]])
+    logits, flips = np.log(np.array([3, 1], np.float32)), jnp.array([[0, 1]])
     targets = Targets(np.array([1.0, 0.0]), np.array([0.5, 0.5]), np.array([2.0]))
     value, slope = jax.value_and_grad(loss)(logits, targets, flips)
     assert value == pytest.approx(-0.5 * np.log(3 / 4) - 0.5 * np.log(1 / 2) - 2 * np.log(3 / 4))
@@ -129,9 +129,10 @@ def test_only_the_blocks_that_do_not_fit_are_read_again(kept, monkeypatch):
     matrix, read = design.Design(states, wanted), design.slices
     monkeypatch.setattr(design, "slices", lambda states, rows: reads.extend(np.flatnonzero(rows)) or read(states, rows))
     expected = np.vstack([StandardScaler().fit_transform(states[wanted]), np.zeros(5)])
-    np.testing.assert_allclose(matrix.times(weights), expected @ weights, atol=1e-5)
+    np.testing.assert_allclose(matrix.times(jnp.array(weights)), expected @ weights, atol=1e-5)
     assert reads == list(range(1 + 10 * kept, 30))
-    np.testing.assert_allclose(matrix.transposed_times(expected @ weights), expected.T @ expected @ weights, atol=1e-3)
+    residuals = jnp.array(expected @ weights)
+    np.testing.assert_allclose(matrix.transposed_times(residuals), expected.T @ expected @ weights, atol=1e-3)
 
 
 def test_a_pytorch_tensor_is_taken_as_it_is(pool, states):
@@ -147,7 +148,8 @@ def test_separable_data_with_more_features_than_steps_converge(pool):
 
 
 def test_confident_scores_keep_their_order():
-    scores = Scorer("local_validity", np.ones(1), 0, 1)(np.array([[-900], [-800], [0], [30], [40], [41], [900]]))
+    scorer = Scorer(kinds.named("local_validity"), {"weights": np.ones(1), "bias": 0}, 1, 1)
+    scores = scorer(np.array([[-900], [-800], [0], [30], [40], [41], [900]]))
     assert (np.diff(scores) > 0).all() and scores[2] == 0.5 and scores[3] == pytest.approx(expit(30), abs=3e-9)
 
 
@@ -169,13 +171,12 @@ def test_bad_input_is_named(pool, states):
 
 def test_saved_scorers_come_back_exactly_from_a_relative_path_and_damage_is_noticed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    folder, scorer = tmp_path.relative_to(tmp_path) / "s", Scorer("flip_rank", np.array([0.1, 1 / 3]), 1e-9, 0.01)
-    saving.save(folder, {"flip_rank": scorer}, {"model": "m"})
-    scorers, about = saving.load(folder)
-    found = scorers["flip_rank"]
-    assert (found.weights.tolist(), found.bias, found.l2, about) == ([0.1, 1 / 3], 1e-9, 0.01, {"model": "m"})
+    folder, params = tmp_path.relative_to(tmp_path) / "s", {"weights": np.array([0.1, 1 / 3]), "bias": np.array(1e-9)}
+    Scorer(kinds.named("flip_rank"), params, 0.01, 2).save(folder)
+    loaded = load_scorer(folder)
+    assert (loaded.method, loaded.weights.tolist(), loaded.bias, loaded.l2) == ("flip_rank", [0.1, 1 / 3], 1e-9, 0.01)
     for path in folder.rglob("*"):
         if path.is_file() and path.parent.name == "d":
             path.write_bytes(b"")
     with pytest.raises(InputError, match="damaged"):
-        saving.load(folder)
+        load_scorer(folder)

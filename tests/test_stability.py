@@ -41,7 +41,7 @@ def scikit_learn(pool, states, split):
     features = StandardScaler().fit(states[train].astype(float)).transform(states.astype(float))
     models = (LogisticRegression(C=1 / (l2 * train.sum()), solver="newton-cholesky") for l2 in L2_GRID)
     logits = (model.fit(features[train], pool.label[train]).decision_function(features[steps]) for model in models)
-    return np.array([roc_auc_score(pool.label[steps], own) for own in logits])
+    return np.array([roc_auc_score(pool.label[steps], values) for values in logits])
 
 
 def test_noisy_copies_of_the_states_get_the_same_strength_and_fall_inside_the_interval(pool):

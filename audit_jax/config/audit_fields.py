@@ -93,6 +93,7 @@ class ScorersConfig(Section, frozen=True):
         (1e-4, 1e-3, 1e-2, 1e-1, 1.0), "the L2 strengths to try: positive numbers, such as (1e-3, 1e-2)", min_length=1
     )
     flip_weight: float = field(1.0, "the weight of FlipRank's ranking loss, 0 or more", ge=0, lt=math.inf)
+    kinds: tuple[str, ...] = field((), "the names of kinds of probe to fit besides the paper's four")
 
 
 class AuditConfig(MeasuredConfig, frozen=True):

@@ -17,7 +17,7 @@ def alternative_id(solution: object, position: int, completion: int) -> str:
 
 
 def solutions_of(traces: Sequence[Trace]) -> dict[int, int]:
-    """By the index of each alternative, the index of the solution with which it shares all but its last step."""
+    """Maps the index of each alternative to that of the solution with which it shares all but its last step."""
     ids = {
         index: trace.id.rsplit("-", 2)[0]
         for index, trace in enumerate(traces)

@@ -32,11 +32,11 @@ _MEASURED_LIKE_EDITS = {
 
 
 def described(name: str) -> Edit:
-    """Also for the two abilities that are graded like edits, and for an edit that a user has named."""
-    own = Edit(f"{name} edits", "An edit that the data's maker named.", uses_words_not_given=True)
-    return EDITS.get(name) or _MEASURED_LIKE_EDITS.get(name, own)
+    """Looks up an edit of ours or an ability that is graded like one. Any other name is taken for a user's edit."""
+    users_edit = Edit(f"{name} edits", "An edit that the data's maker named.", uses_words_not_given=True)
+    return EDITS.get(name) or _MEASURED_LIKE_EDITS.get(name, users_edit)
 
 
 def in_order(names: Collection[str]) -> list[str]:
-    """Ours in the table's order, and then users' own."""
+    """Sorts the names of edits: ours in the order of `EDITS`, and then users' in that of the alphabet."""
     return [name for name in EDITS if name in names] + sorted(name for name in names if name not in EDITS)

@@ -35,5 +35,5 @@ def grade(low: float | None, high: float | None) -> str:
 
 
 def shown(grade: str) -> str:
-    """An undecided grade must not read as a miss."""
+    """Returns the words for a grade. They keep an undecided grade from being read as a miss."""
     return "not settled" if grade == UNDECIDED else grade

@@ -41,7 +41,7 @@ class Source:
         """Refuses traces other than the array's own. `first` is the index of the first of them, for the message."""
         if self.traces is None or (given := keys_of(traces)) == list(self.traces):
             return
-        at = next((at for at, own in enumerate(self.traces[: len(given)]) if own != given[at]), None)
+        at = next((at for at, key in enumerate(self.traces[: len(given)]) if key != given[at]), None)
         if at is None:
             raise InputError(f"The {what} were made from {len(self.traces):,} traces, and {len(given):,} are given.")
         raise InputError(
@@ -51,6 +51,8 @@ class Source:
 
 
 class Known(np.ndarray):
+    """An array with a `Source`."""
+
     source = Source()
 
     def __array_finalize__(self, parent: Any) -> None:
@@ -79,5 +81,5 @@ def source_of(array: object) -> Source:
 
 
 def keys_of(traces: Sequence[Trace]) -> list[bytes]:
-    """Only the text counts, so labels and splits may be changed after states or scores are made."""
+    """Hashes each trace's text. Its labels and split are left out, so they may change after its states are made."""
     return [hashlib.sha256(json.dumps([trace.context, trace.steps]).encode()).digest()[:16] for trace in traces]

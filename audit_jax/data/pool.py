@@ -1,4 +1,7 @@
-"""The canonical step pool: traces as flat arrays, with the strict flips among their steps."""
+"""The pool: traces as flat arrays, with the flips among their steps.
+
+A flip is two steps with the same text under different prompts, of which one is valid and the other is not.
+"""
 
 import dataclasses
 import functools
@@ -23,16 +26,16 @@ MAX_FLIPS = 10_000_000
 
 @dataclasses.dataclass(frozen=True)
 class Pool:
-    """Steps are in input order. Labels and outcomes are 1, 0 or UNKNOWN; a missing split or renderer is ""."""
+    """Traces and their steps, in order. Labels and outcomes are 1, 0 or UNKNOWN. A missing split or renderer is ""."""
 
     traces: Sequence[Trace]
-    offsets: Int[np.ndarray, " traces_and_one"]
+    offsets: Int[np.ndarray, " traces_and_one"]  # the index of each trace's first step, and then the number of steps
     group: Int[np.ndarray, " traces"]
     outcome: Int[np.ndarray, " traces"]
     split: np.ndarray
     renderer: np.ndarray
     edited: Bool[np.ndarray, " traces"]  # twins, and the traces that exist only as their originals
-    trace: Int[np.ndarray, " steps"]
+    trace: Int[np.ndarray, " steps"]  # the index of the trace that a step belongs to
     position: Int[np.ndarray, " steps"]
     slot: Int[np.ndarray, " steps"]
     label: Int[np.ndarray, " steps"]
@@ -64,6 +67,9 @@ class Pool:
             flips=_flips(traces, owner, group, slot, np.where(edited[owner], UNKNOWN, label)),
         )
 
+    def __repr__(self) -> str:
+        return f"Pool({len(self.traces):,} traces, {len(self.trace):,} steps, {len(self.flips):,} flips)"
+
     @property
     def texts(self) -> list[str]:
         return [step for trace in self.traces for step in trace.steps]
@@ -74,7 +80,7 @@ class Pool:
 
     @functools.cached_property
     def label_with_shared(self) -> Int[np.ndarray, " steps"]:
-        """For judging whole traces: the steps that a PRM800K alternative repeats have their solution's labels."""
+        """The labels for judging whole traces: steps that a PRM800K alternative repeats get their solution's."""
         label, offsets = self.label.copy(), self.offsets.tolist()
         for alternative, solution in solutions_of(self.traces).items():
             start, end = offsets[alternative], offsets[alternative + 1] - 1
@@ -99,14 +105,14 @@ class Pool:
 
     @property
     def is_test(self) -> Bool[np.ndarray, " traces"]:
-        """Without splits, every trace is measured."""
+        """Whether each trace is measured. Without splits, all are."""
         return np.isin(self.split, ("test", ""))
 
     def steps_in(self, *splits: str) -> Bool[np.ndarray, " steps"]:
         return np.isin(self.split, splits)[self.trace]
 
     def select(self, traces: Bool[np.ndarray, " traces"]) -> Self:
-        """The pool of some traces, numbered afresh. They must include both steps of a flip, or neither."""
+        """Returns the pool of some traces, numbered afresh. They must include both steps of a flip, or neither."""
         steps, lengths = traces[self.trace], np.diff(self.offsets)[traces]
         return type(self)(
             traces=list(itertools.compress(self.traces, traces)),
@@ -124,7 +130,7 @@ class Pool:
         )
 
     def up_to_first_error(self) -> Self:
-        """The same pool with every label after a trace's first error unknown."""
+        """Returns the same pool with every label after a trace's first error unknown."""
         label = np.where(self.position > self.first_error[self.trace], UNKNOWN, self.label).astype(np.int8)
         return dataclasses.replace(self, label=label, flips=self.flips[(label[self.flips] != UNKNOWN).all(axis=1)])
 
@@ -133,7 +139,7 @@ class Pool:
 
 
 def units_of(traces: Sequence[Trace]) -> list[str]:
-    """Each trace's unit: its group, with every group that shares a problem or a `resampling_unit` with it.
+    """Names each trace's unit: its group, with every group that shares a problem or a `resampling_unit` with it.
 
     A unit has the least of its groups' names. A twin's problem joins nothing, since it may have borrowed its prompt.
     """
@@ -155,7 +161,7 @@ def units_of(traces: Sequence[Trace]) -> list[str]:
 
 
 def folds_of(traces: Sequence[Trace], count: int, seed: int = 0) -> Int[np.ndarray, " traces"]:
-    """Deals whole units into folds of near-equal size. The order of the traces plays no part."""
+    """Puts whole units into folds of near-equal size. The order of the traces plays no part."""
     names = units_of(traces)
     order = np.argsort([hashlib.sha256(f"{seed} {name}".encode()).hexdigest() for name in dict.fromkeys(names)])
     return (np.argsort(order) % count)[codes(names)]
@@ -197,7 +203,7 @@ def require_consistent(traces: Sequence[Trace]) -> None:
 def _flips(
     traces: Sequence[Trace], owner: np.ndarray, group: np.ndarray, slot: np.ndarray, label: np.ndarray
 ) -> Int[np.ndarray, "flips 2"]:
-    """Pairs of steps with the same group, renderer, slot and text, other prompts and opposite labels."""
+    """Finds the pairs of steps with the same group, renderer, slot and text, other prompts and opposite labels."""
     texts = (step for trace in traces for step in trace.steps)
     groups = group.tolist()
     sides: tuple[dict[Hashable, dict[Hashable, list[int]]], ...] = (defaultdict(dict), defaultdict(dict))

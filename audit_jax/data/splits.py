@@ -16,17 +16,31 @@ from audit_jax.errors import InputError
 FOLDS = 5
 _WHAT_A_GROUP_IS = "A group is by default a prompt, and groups that share a prompt count as one."
 
+TraceMask = Bool[np.ndarray, " traces"]
+
+
+class Round(NamedTuple):
+    """The traces that one fit trains on, chooses the L2 strength on, and then scores."""
+
+    train: TraceMask
+    val: TraceMask
+    scored: TraceMask
+
+    def ordinary_steps(self, pool: Pool) -> tuple[Bool[np.ndarray, " steps"], Bool[np.ndarray, " steps"]]:
+        """Returns the steps of `pool.ordinary` to train on, and those to validate on."""
+        return self.train[~pool.edited][pool.ordinary.trace], self.val[~pool.edited][pool.ordinary.trace]
+
 
 class Overlap(NamedTuple):
-    """What the test split shared with the others, and was left out of one side."""
+    """The traces that are left out of one side because the test split shares their problems with the other splits."""
 
     left_out_of: str  # "training" or "the test"
-    is_left_out: Bool[np.ndarray, " traces"]
+    is_left_out: TraceMask
     problems: int
 
     @property
     def facts(self) -> dict[str, Any]:
-        """For the provenance of results."""
+        """What the provenance of results records. It is empty if no trace is left out."""
         counts = {"problems": self.problems, "traces": int(self.is_left_out.sum()), "left_out_of": self.left_out_of}
         return {"overlap": counts} if self.is_left_out.any() else {}
 
@@ -43,28 +57,27 @@ def overlap(traces: Sequence[Trace], left_out_of: str) -> Overlap:
         return Overlap(left_out_of, np.zeros(len(traces), bool), 0)
     units = codes(units_of(traces))
     shared = np.isin(units, np.intersect1d(units[is_test], units[~is_test]))
-    own, other = ({trace.problem for trace in itertools.compress(traces, shared & one)} for one in (side, ~side))
-    found = Overlap(left_out_of, shared & side, len(own & other))
-    if found.is_left_out.any():
-        first = int(found.is_left_out.argmax())
-        where = f"{traces[first].name(first)} and on"
-        if found.is_left_out[side].all():
+    left_out = shared & side
+    leaving, staying = ({trace.problem for trace in itertools.compress(traces, shared & m)} for m in (side, ~side))
+    if left_out.any():
+        where = f"{traces[first := int(left_out.argmax())].name(first)} and on"
+        if left_out[side].all():
             raise InputError(
                 f"{where}: every trace for {left_out_of} shares its problem or its group with the other side. "
                 "Prompts that differ only in spacing or case are one problem. Give test problems that are new."
             )
         warnings.warn(
-            f"{where}: the test traces share {found.problems:,} problems with the others, so "
-            f"{found.is_left_out.sum():,} traces are left out of {left_out_of}.",
+            f"{where}: the test traces share {len(leaving & staying):,} problems with the others, so "
+            f"{left_out.sum():,} traces are left out of {left_out_of}.",
             stacklevel=3,
         )
-    return found
+    return Overlap(left_out_of, left_out, len(leaving & staying))
 
 
 def held_out_of_training(traces: Sequence[Trace]) -> tuple[list[Trace], dict[str, Any]]:
-    """Without the traces that overlap the test split, and the facts about those."""
-    found = overlap(traces, "training")
-    return list(itertools.compress(traces, ~found.is_left_out)), found.facts
+    """Drops the train and val traces that overlap the test split. Returns the rest, and facts about the overlap."""
+    shared = overlap(traces, "training")
+    return list(itertools.compress(traces, ~shared.is_left_out)), shared.facts
 
 
 def held_out_of_test(traces: Sequence[Trace]) -> tuple[Pool, dict[str, Any]]:
@@ -78,9 +91,9 @@ def held_out_of_test(traces: Sequence[Trace]) -> tuple[Pool, dict[str, Any]]:
 
 def with_test(traces: Sequence[Trace], test: Sequence[Trace]) -> list[Trace]:
     """Joins a file of training traces and a file of test traces."""
-    for own, allowed, role in ((traces, (None, "train", "val"), "data.path"), (test, (None, "test"), "data.test_path")):
-        for index, trace in enumerate(own):
-            if trace.split not in allowed:
+    for file, allowed, role in ((traces, ("train", "val"), "data.path"), (test, ("test",), "data.test_path")):
+        for index, trace in enumerate(file):
+            if trace.split not in (None, *allowed):
                 raise InputError(f"{trace.name(index)} is marked {trace.split}, but is in {role}. Move it.")
     # Each file may number its traces from the same start.
     prefix = "test-" if {trace.id for trace in traces} & {trace.id for trace in test} else ""
@@ -91,22 +104,27 @@ def with_test(traces: Sequence[Trace], test: Sequence[Trace]) -> list[Trace]:
     return joined
 
 
-def completed(traces: Sequence[Trace], seed: int) -> list[Trace]:
-    """Each of test and val that is missing takes a fifth of the training groups."""
-    missing = [split for split in ("test", "val") if all(trace.split != split for trace in traces)]
+def completed(traces: Sequence[Trace], seed: int, val: float = 1 / FOLDS, test: float = 1 / FOLDS) -> list[Trace]:
+    """Gives each of test and val that is missing its share of the groups that are in train or in no split."""
+    present = {trace.split for trace in traces}
+    shares = {split: share for split, share in (("test", test), ("val", val)) if share and split not in present}
     train = [trace for trace in traces if trace.split in (None, "train")]
-    folds = folds_of(train, FOLDS, seed)
-    if len(np.unique(folds)) <= len(missing):
+    ranks = folds_of(train, len(traces), seed)  # with so many folds, each unit has one to itself
+    # The units are laid out fold after fold, so that a share of a fifth is one of the folds of `rotations`.
+    fold_size = -(-(units := len(np.unique(ranks))) // FOLDS)
+    ends = np.rint(np.cumsum(list(shares.values())) * FOLDS * fold_size)
+    parts = np.searchsorted(ends, ranks % FOLDS * fold_size + ranks // FOLDS, side="right")
+    if len(np.unique(parts)) <= len(shares):
         raise InputError(
-            f"{traces[0].name(0)} and on: {len(np.unique(folds))} groups for training are too few to make train, val "
-            f"and test. {_WHAT_A_GROUP_IS}"
+            f"{traces[0].name(0)} and on: {units} groups for training are too few to make train, val and test. "
+            f"{_WHAT_A_GROUP_IS}"
         )
-    dealt = (missing[fold] if fold < len(missing) else "train" for fold in folds)
-    return [dataclasses.replace(t, split=next(dealt)) if t.split in (None, "train") else t for t in traces]
+    names = ([*shares, "train"][part] for part in parts)
+    return [dataclasses.replace(t, split=next(names)) if t.split in (None, "train") else t for t in traces]
 
 
-def rotations(traces: Sequence[Trace], count: int, seed: int) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """For cross-fitting, masks of train, val and test traces. Each fold is test once, with the next one as val."""
+def rotations(traces: Sequence[Trace], count: int, seed: int) -> list[Round]:
+    """Returns the rounds of a cross-fit. Each fold is scored once, with the next fold as val and the rest as train."""
     if traces[0].split is not None:
         raise InputError(f"{traces[0].name(0)} has a split, but data.folds is for one file without splits.")
     folds = folds_of(traces, count, seed)
@@ -114,4 +132,4 @@ def rotations(traces: Sequence[Trace], count: int, seed: int) -> list[tuple[np.n
         raise InputError(
             f"{traces[0].name(0)} and on: {len(np.unique(folds))} groups can't fill {count} folds. {_WHAT_A_GROUP_IS}"
         )
-    return [(ahead > 1, ahead == 1, ahead == 0) for ahead in ((folds - fold) % count for fold in range(count))]
+    return [Round(ahead > 1, ahead == 1, ahead == 0) for ahead in ((folds - fold) % count for fold in range(count))]

@@ -72,7 +72,7 @@ class Layout:
         return Opening((*[("system", system)] * bool(system), *history, ("user", prompt)), self._thought(trace.steps))
 
     def steps(self, trace: Trace) -> Sequence[str]:
-        """The steps, less any leading newlines that the separator before them already supplies."""
+        """Returns the steps without any leading newlines that the separator before them already supplies."""
         if self.version == 1 or not any(step.startswith("\n") for step in trace.steps):
             return trace.steps
         steps = [trace.steps[0]]
@@ -83,7 +83,7 @@ class Layout:
         return steps
 
     def ended(self, step: str) -> tuple[str, int]:
-        """The step with its separator, and how many of those characters are the step's own."""
+        """Returns the step with its separator, and the number of characters that come before the separator."""
         if self.version == 1:
             return step + self.separator, len(step)
         body, mark = step.rstrip("\r\n"), self.separator.rstrip("\r\n")

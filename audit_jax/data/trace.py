@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import json
+import reprlib
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -16,6 +17,8 @@ from audit_jax.errors import InputError
 SPLITS = ("train", "val", "test")
 _ROLES = ("system", "user", "assistant", "tool")
 _SPLIT_NAMES = {"validation": "val", "valid": "val", "dev": "val"} | {name: name for name in SPLITS}
+_SHORT = reprlib.Repr()
+_SHORT.maxstring, _SHORT.maxlist = 60, 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,11 +28,15 @@ class Trace:
     Attributes:
         prompt: the user's turn. A list of chat messages that ends with that turn may be given in its place, and is
             taken apart into `system`, `history` and `prompt`.
+        steps: the text of each step of the solution.
+        id: a name that no other trace has.
         labels: per step, 1 for valid, 0 for invalid, None for unknown.
         outcome: 1 if the final answer is right, 0 if it is wrong.
         split: "train", "val" or "test".
         group: the unit that splits and the bootstrap keep whole. By default the prompt.
         slots: per step, its place in the schema. By default its position.
+        renderer: the name of the wording that the trace is in. Each is measured as a slice too.
+        kind: a free description, such as "clean" or "splice".
         edit: the one way in which this trace, a twin, differs from its original; or "none" for a trace that exists
             only to be an original. A trace with an edit counts in the fault profile, and in nothing else.
         original: the id of the trace that a twin was made from.
@@ -38,6 +45,10 @@ class Trace:
         subset: the part of a benchmark that the trace is from, such as "gsm8k". Each is measured as a slice too.
         resampling_unit: the same name on groups that share text, which folds and the bootstrap then keep together.
         origin: where the trace was read, such as "traces.jsonl, line 41". Used in messages only.
+
+    Example:
+        >>> Trace("What is 2 + 2?", ["Add them.", "That makes 5."], labels=[True, False], outcome=0)
+        Trace(prompt='What is 2 + 2?', steps=['Add them.', 'That makes 5.'], labels=[1, 0], outcome=0)
     """
 
     prompt: str
@@ -52,7 +63,7 @@ class Trace:
     kind: str | None = None
     edit: str | None = None
     original: str | None = None
-    origin: str | None = dataclasses.field(default=None, compare=False, repr=False)
+    origin: str | None = dataclasses.field(default=None, compare=False)
     system: str | None = None
     history: Sequence[Mapping[str, str]] | None = None
     subset: str | None = None
@@ -64,6 +75,11 @@ class Trace:
         except InputError as error:
             where = self.origin or (self.id is not None and f"trace {self.id!r}")
             raise InputError(f"{where}: {error}" if where else str(error)) from None
+
+    def __repr__(self) -> str:
+        """Shows the fields that are known, with long texts and lists cut short."""
+        shown = ((name, value) for name, value in vars(self).items() if value is not None and name != "origin")
+        return f"Trace({', '.join(f'{name}={_SHORT.repr(value)}' for name, value in shown)})"
 
     def _checked(self) -> dict[str, Any]:
         conversation = _conversation(self.prompt, self.system, self.history)
@@ -97,6 +113,7 @@ class Trace:
 
     @property
     def in_group(self) -> str:
+        """The name of the trace's group: `group` or, without one, the text of what is asked."""
         return self._asked if self.group is None else self.group
 
     @property
@@ -114,18 +131,18 @@ class Trace:
         return "\n".join([*(turn["content"] for turn in self.history), self.prompt]) if self.history else self.prompt
 
     def name(self, index: int) -> str:
-        """How a message refers to this trace, given its place in its list."""
+        """Returns how a message refers to this trace, given its place in its list."""
         name = f"trace {self.id!r}" if self.id is not None else f"the trace at index {index}"
         return f"{self.origin}: {name}" if self.origin else name
 
     def to_json(self) -> str:
-        """The trace as one line of the native format, without the fields that are unknown."""
+        """Returns the trace as one line of the native format, without the fields that are unknown."""
         fields = {"id": self.id} | vars(self) | {"origin": None}
         return json.dumps({key: value for key, value in fields.items() if value is not None})
 
 
 def digest(traces: Iterable[Trace]) -> str:
-    """The version of a data set: the SHA-256 of its traces in the native format."""
+    """Returns the version of a data set: the SHA-256 of its traces in the native format."""
     sha = hashlib.sha256()
     for trace in traces:
         sha.update(trace.to_json().encode() + b"\n")
@@ -133,7 +150,7 @@ def digest(traces: Iterable[Trace]) -> str:
 
 
 def read_stored(path: Path) -> list[Trace]:
-    """The traces that a run wrote, on a disk or in a bucket. The limits and repairs of users' files do not apply."""
+    """Reads the traces that a run wrote, on a disk or in a bucket, without the limits and repairs of users' files."""
     with path.open("rb") as lines:
         try:
             return [Trace(**json.loads(line)) for line in lines]
@@ -142,7 +159,7 @@ def read_stored(path: Path) -> list[Trace]:
 
 
 def split_named(name: object) -> str | None:
-    """The split that a name such as "Validation" stands for, or None if it names none."""
+    """Returns the split that a name such as "Validation" stands for, or None if it names none."""
     return _SPLIT_NAMES.get(str(name).lower())
 
 
@@ -153,7 +170,7 @@ def _problem(text: str) -> str:
 
 
 def _conversation(prompt: Any, system: Any, history: Any) -> dict[str, Any]:
-    """The fields `system`, `history` and `prompt`, from themselves or from a prompt that is a list of messages."""
+    """Checks the fields `system`, `history` and `prompt`, and takes apart a prompt that is a list of messages."""
     if isinstance(prompt, list | tuple | np.ndarray):
         turns = _messages(prompt, "the prompt")
         if not turns or turns[-1]["role"] != "user":

@@ -18,7 +18,7 @@ class Twin(NamedTuple):
 
 
 def twins_of(traces: Sequence[Trace]) -> list[Twin]:
-    """Refuses, by name, a twin that can't be measured against its original."""
+    """Finds the twins among traces, and refuses one that can't be measured against its original."""
     places = {trace.id: index for index, trace in enumerate(traces) if trace.id is not None}
     twins, firsts = [], {}
     for index, trace in enumerate(traces):
@@ -36,7 +36,7 @@ def twins_of(traces: Sequence[Trace]) -> list[Twin]:
 
 
 def counterpart(original: Trace, twin: Trace, position: int) -> int | None:
-    """Where a step of the original is in a twin: in its own place or, if steps were added or dropped, by its text."""
+    """Finds a step of the original in a twin: at the same position or, if steps were added or dropped, by its text."""
     if len(twin.steps) == len(original.steps) or twin.steps[position:][:1] == original.steps[position:][:1]:
         return position
     return twin.steps.index(original.steps[position]) if original.steps[position] in twin.steps else None
@@ -53,16 +53,17 @@ def _original(twin: Trace, traces: Sequence[Trace], places: dict[str, int]) -> i
     if twin.original not in places:
         raise InputError(f"has the original {twin.original!r:.60}, but no trace has that id. Keep the two together.")
     original = traces[index := places[twin.original]]
-    for what, own, theirs in (("split", twin.split, original.split), ("group", twin.in_group, original.in_group)):
-        if own != theirs:
+    for what, field in (("split", "split"), ("group", "in_group")):
+        if (of_twin := getattr(twin, field)) != (of_original := getattr(original, field)):
             raise InputError(
-                f"is in the {what} {own!r:.60}, but its original ({original.name(index)}) is in {theirs!r:.60}. "
-                f"Give a twin the {what} of its original."
+                f"is in the {what} {of_twin!r:.60}, but its original ({original.name(index)}) is in "
+                f"{of_original!r:.60}. Give a twin the {what} of its original."
             )
     return index
 
 
 def _fault(twin: Trace, original: Trace) -> int | None:
+    """Returns the position of the step that the edit made invalid, or None if it made none."""
     if twin.labels is None or all(label is None for label in twin.labels):
         raise InputError("is a twin with no labels. Label its steps, up to the edited one at least.")
     invalid = [position for position, label in enumerate(twin.labels) if label == 0]

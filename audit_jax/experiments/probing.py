@@ -1,11 +1,11 @@
-"""From a pool of traces to an audit of the paper's scorers: extract, fit, score, measure."""
+"""From a pool of traces to an audit of probes: extract states, fit, score and measure."""
 
 import contextlib
 import dataclasses
 import functools
 import itertools
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,11 @@ import numpy as np
 from tabulate import tabulate
 
 from audit_jax import formats
+from audit_jax.config.audit_fields import ProbingConfig
 from audit_jax.data.counts import counts
 from audit_jax.data.pool import Pool
 from audit_jax.data.results import Results
+from audit_jax.data.splits import Round, TraceMask
 from audit_jax.data.trace import Trace
 from audit_jax.errors import InputError
 from audit_jax.experiments import outputs
@@ -25,8 +27,9 @@ from audit_jax.metrics.localization import Localization, flagging_threshold
 from audit_jax.model.loading import Model
 from audit_jax.report import model_texts
 from audit_jax.runtime import hosts
-from audit_jax.scorers import fit, saving
-from audit_jax.scorers.linear import Scorer, probabilities
+from audit_jax.scorers import crossfit, fit, kinds, saving
+from audit_jax.scorers.crossfit import Parts, Scorers, Scores
+from audit_jax.scorers.scorer import Scorer
 from audit_jax.states import configured, provenance, released
 from audit_jax.states.features import LOG_PROB, Feature
 from audit_jax.states.store import StoredStates, manifests_of, stored_states
@@ -37,14 +40,14 @@ from audit_jax.worlds import integrity
 
 _TRIED = 100  # traces that are tokenized first, so that a fault common to all is found at once
 
-Round = tuple[np.ndarray, np.ndarray, np.ndarray]  # masks of traces: to train on, to validate on, and to score
+Stores = Sequence[Mapping[Feature, StoredStates]]  # for each of `Data.parts`, the states of each feature
 
 
 @dataclasses.dataclass(frozen=True)
 class Data:
     """One seed's traces. `facts` go into the provenance, and `rotations` are the rounds of a cross-fit."""
 
-    config: Any
+    config: ProbingConfig
     seed: int
     pool: Pool
     version: str
@@ -58,10 +61,10 @@ class Data:
     @property
     def rounds(self) -> Sequence[Round]:
         split = self.pool.split
-        return self.rotations or [(split == "train", split == "val", split != "")]
+        return self.rotations or [Round(split == "train", split == "val", split != "")]
 
     @property
-    def parts(self) -> list[np.ndarray]:
+    def parts(self) -> list[TraceMask]:
         """The traces whose states are stored together: those with no edit, and then any others outside training.
 
         So the paper's states, and their key, are the same with twins and without.
@@ -69,64 +72,107 @@ class Data:
         twins = self.pool.edited & (self.pool.split != "train")
         return [~self.pool.edited, twins] if twins.any() else [~self.pool.edited]
 
-    def fitting(self, masks: Round) -> tuple[np.ndarray, np.ndarray]:
-        """The steps of the ordinary pool to train on, and to validate on."""
-        train, val = (mask[~self.pool.edited][self.pool.ordinary.trace] for mask in masks[:2])
-        return train, val
+    @functools.cached_property
+    def unfittable(self) -> dict[str, str | None]:
+        """For each scorer that the run asks for, the reason why the data can't support it, or None if they can."""
+        reasons = dict.fromkeys((*fit.METHODS, *self.config.scorers.kinds, fit.SHUFFLED))
+        for method, round in itertools.product(reasons, self.rounds):
+            reason = fit.unfittable(self.auditor.pool.ordinary, method, *round.ordinary_steps(self.pool))
+            reasons[method] = reason or reasons[method]
+        return reasons
 
 
-def run(config: Any, folder: RunFolder, until: str | None, data: Mapping[int, Data], **inputs: Any) -> Results | None:
-    """`inputs` identify the files that every seed's data come from."""
+def run(
+    config: ProbingConfig, folder: RunFolder, until: str | None, seeds: Mapping[int, Data], **inputs: Any
+) -> Results | None:
+    """Audits each seed, up to the stage `until`. `inputs` identify the files that every seed's data come from."""
     if until == "data":
-        for seed, own in data.items():
-            with folder.working_on(seed) as place:
-                identity = outputs.identity(config, **inputs)
-                outputs.begin_seed(config, folder, identity, seed, own.pool.traces, own.version)
-            table = [{f"seed {seed}": split, **row} for split, row in counts(own.pool).items()]
-            twins = f", with {count:,} more traces for edits" if (count := own.pool.edited.sum()) else ""
-            print(f"{tabulate(table, 'keys', intfmt=',')}\n\nWrote {place / 'traces.jsonl'}{twins}")
+        for data in seeds.values():
+            _export(data, folder, inputs)
         return None
-    for seed, own in data.items():
-        outputs.require_exportable(folder, seed, own.pool.traces)
-    skipped = {seed: _unfittable(own) for seed, own in data.items()}
-    model = configured.model_of(config)
-    features = configured.stored_features(config, model)
-    main, ordinary = features[0], (own.pool.ordinary.traces for own in data.values())
-    model = released.resumed_model(folder, model, ordinary, main, config.features.chunk_steps)
-    if not any(folder.path.glob("seed*/states/*")):
-        model.require_room()  # before the weights are downloaded
-    configured.tokens_of(model, next(iter(data.values())).pool.traces[:_TRIED], [np.ones(_TRIED, bool)])  # likewise
-    described = model.describe()
-    identity = outputs.identity(config, model=described, **inputs)
-    team = hosts.team
-    for seed, own in data.items():
+    for seed, data in seeds.items():
+        outputs.require_exportable(folder, seed, data.pool.traces)
+        _require_fittable(data)
+    model, features = _model_and_features(config, folder, list(seeds.values()))
+    described, team = model.describe(), hosts.team
+    identity = outputs.identity(config, model=described, **kinds.source_keys(config.scorers.kinds), **inputs)
+    for seed, data in seeds.items():
         with contextlib.nullcontext(folder.seed(seed)) if team.index else folder.working_on(seed) as place:
-            states = _states(config, folder, model, own, features)
-            if seed == list(data)[-1]:
+            stores = _states(data, folder, model, features)
+            if seed == list(seeds)[-1]:
                 team.leave()
             if team.index:
                 print(f"Host {team.index} has stored its chunks of seed {seed}. Host 0 fits and reports.")
                 continue
-            outputs.begin_seed(config, folder, identity, seed, own.pool.traces, own.version)
+            outputs.begin_seed(config, folder, identity, seed, data.pool.traces, data.version)
             if until == "states":
-                print(f"Stored the states in {' and '.join(str(part[main].folder) for part in states)}")
-                continue
-            if checksums.holds(place, recipes.of_seed(place)) and not has_additions():
+                print(f"Stored the states in {' and '.join(str(part[features[0]].folder) for part in stores)}")
+            elif checksums.holds(place, recipes.of_seed(place)) and not has_additions():
                 print(f"Seed {seed} is finished already.", file=sys.stderr)
             else:
-                _audit(config, place, model, own, skipped[seed], states)
+                _audit(data, place, model, stores)
     if until is not None or team.index:
         return None
     arch = model.checkpoint.architecture
     return outputs.publish(config, folder, identity, model=described | {"layers": arch.layers, "width": arch.width})
 
 
-def _states(
-    config: Any, folder: RunFolder, model: Model, data: Data, features: Sequence[Feature]
-) -> list[dict[Feature, StoredStates]]:
-    """For each of the data's parts. All are tokenized first, so that a trace past the context is refused at once."""
+def _audit(data: Data, place: Path, model: Model, stores: Stores) -> None:
+    """Fits, scores and measures one seed, and writes its files."""
+    auditor, (main, sweep) = data.auditor, configured.features_of(data.config, model)
+    fitted, scores = _cross_fit(data, place, stores, main)
+    seen = list(itertools.compress(data.pool.traces, data.rounds[0].train | data.rounds[0].val))
+    saved = {method: scorer for method, scorer in fitted[0].items() if method != fit.SHUFFLED}
+    thresholds = _thresholds(data, _parts(data, stores, main), saved, scores)
+    probe.save_verifiers(place, model, main, saved, thresholds, seen)
+    if LOG_PROB in stores[0]:
+        scores["log_prob"] = crossfit.token_probabilities(data.pool, _parts(data, stores, LOG_PROB))
+    written = _write_scores(data, place, scores, [] if data.rotations else seen)
+    integrity.require([check := provenance.check(place, data.version, model, data.parts, stores, written)])
+    layers = {name: _cross_fit(data, place, stores, feature)[1] for name, feature in sweep.items()}
+    skipped = {method: reason for method, reason in data.unfittable.items() if reason}
+    results = auditor.run(scores, layers, skipped, controls=(fit.SHUFFLED, "log_prob"))
+    l2 = {method: [scorers[method].l2 for scorers in fitted] for method in fitted[0]}
+    facts = {"data_version": data.version, "states_key": stores[0][main].folder.name, "l2": l2, **data.facts}
+    facts["integrity"] = [*facts.get("integrity", ()), check._asdict()]
+    facts["texts"] = model_texts.samples(model, data.pool.ordinary.traces)
+    if added := data.config.scorers.kinds:  # a later page may be made where these kinds are not registered
+        facts["descriptions"] = {method: kinds.named(method).description for method in added}
+    outputs.finish_seed(place, auditor, scores, results, facts)
+
+
+def _export(data: Data, folder: RunFolder, inputs: Mapping[str, Any]) -> None:
+    with folder.working_on(data.seed) as place:
+        identity = outputs.identity(data.config, **inputs)
+        outputs.begin_seed(data.config, folder, identity, data.seed, data.pool.traces, data.version)
+    table = [{f"seed {data.seed}": split, **row} for split, row in counts(data.pool).items()]
+    twins = f", with {count:,} more traces for edits" if (count := data.pool.edited.sum()) else ""
+    print(f"{tabulate(table, 'keys', intfmt=',')}\n\nWrote {place / 'traces.jsonl'}{twins}")
+
+
+def _require_fittable(data: Data) -> None:
+    first = data.pool.traces[0].name(0)
+    if data.pool.edited.all():
+        raise InputError(f"{first} and on: every trace has an edit, and scorers are fitted only on those with none.")
+    if all(data.unfittable[method] for method in fit.METHODS):
+        raise InputError(f"{first} and on: {data.unfittable['local_validity']} {data.unfittable['prefix_outcome']}")
+
+
+def _model_and_features(config: ProbingConfig, folder: RunFolder, seeds: Sequence[Data]) -> tuple[Model, list[Feature]]:
+    """Opens the model. One that is too large, or that can't read the traces, fails before its weights are fetched."""
+    model = configured.model_of(config)
+    features, ordinary = configured.stored_features(config, model), (data.pool.ordinary.traces for data in seeds)
+    model = released.resumed_model(folder, model, ordinary, features[0], config.features.chunk_steps)
+    if not any(folder.path.glob("seed*/states/*")):
+        model.require_room()
+    configured.tokens_of(model, seeds[0].pool.traces[:_TRIED], [np.ones(_TRIED, bool)])
+    return model, features
+
+
+def _states(data: Data, folder: RunFolder, model: Model, features: Sequence[Feature]) -> Stores:
+    """Stores the states of each part. All are tokenized first, so that a trace past the context is refused at once."""
     parts = configured.tokens_of(model, data.pool.traces, data.parts)
-    sizes, place = (config.features.row_tokens, config.features.chunk_steps), folder.seed(data.seed)
+    sizes, place = (data.config.features.row_tokens, data.config.features.chunk_steps), folder.seed(data.seed)
     if hosts.team.index == 0:
         origins.record_layout(place, manifests_of(model, parts[0], features, sizes[1]), model.layout)
     return [
@@ -135,87 +181,42 @@ def _states(
     ]
 
 
-def _unfittable(data: Data) -> dict[str, str]:
-    """The scorers that the data can't support, each with the reason."""
-    first = data.pool.traces[0].name(0)
-    if data.pool.edited.all():
-        raise InputError(f"{first} and on: every trace has an edit, and scorers are fitted only on those with none.")
-    reasons = {
-        method: f"{method} can't be fitted: {reason}."
-        for method in (*fit.METHODS, fit.SHUFFLED)
-        for masks in data.rounds
-        if (reason := fit.unfittable(data.auditor.pool.ordinary, method, *data.fitting(masks)))
-    }
-    if reasons.keys() >= set(fit.METHODS):
-        raise InputError(f"{first} and on: {reasons['local_validity']} {reasons['prefix_outcome']}")
-    return reasons
+def _parts(data: Data, stores: Stores, feature: Feature) -> Parts:
+    return [(traces, store[feature]) for traces, store in zip(data.parts, stores, strict=True)]
 
 
-def _audit(
-    config: Any,
-    place: Path,
-    model: Model,
-    data: Data,
-    skipped: Mapping[str, str],
-    states: Sequence[Mapping[Feature, StoredStates]],
-) -> None:
-    auditor, (main, sweep) = data.auditor, configured.features_of(config, model)
-    pool, methods = auditor.pool, [method for method in (*fit.METHODS, fit.SHUFFLED) if method not in skipped]
-    settings = config.scorers.l2, config.scorers.flip_weight, auditor.seed
-    training = [recipes.code_key(), data.version, auditor.semantics, len(data.rounds), *settings]
+def _cross_fit(data: Data, place: Path, stores: Stores, feature: Feature) -> tuple[list[Scorers], Scores]:
+    """Keeps each round's fit under a key for all that it depends on, so that no other change repeats it."""
+    print(f"Fitting seed {data.seed} on layers {', '.join(map(str, feature.layers))}", file=sys.stderr)
+    pool, states = data.auditor.pool, stores[0][feature]
+    methods = [method for method, reason in data.unfittable.items() if not reason]
+    settings = data.config.scorers.l2, data.config.scorers.flip_weight, data.seed
+    inputs = [data.version, data.config.semantics, len(data.rounds), states.folder.name, methods, *settings]
 
-    def fit_once(feature: Feature, round: int) -> dict[str, Scorer]:
-        """Each fit is kept under a key for all that it depends on, so that no other change repeats it."""
-        kept = place / "fits" / files.key_of([training, states[0][feature].folder.name, round])
+    def fit_round(index: int) -> Scorers:
+        kept = place / "fits" / files.key_of([recipes.code_key(), kinds.source_keys(methods), inputs, index])
         with contextlib.suppress(files.Damaged):
-            return saving.load(kept)[0]
-        scorers = fit.fit_all(pool.ordinary, states[0][feature], methods, *data.fitting(data.rounds[round]), *settings)
-        saving.save(kept, scorers, {})
+            return {method: Scorer(kinds.named(method), *stored) for method, stored in saving.load(kept)[0].items()}
+        scorers = fit.fit_all(pool.ordinary, states, methods, *data.rounds[index].ordinary_steps(pool), *settings)
+        saving.save(kept, scorers.values(), {})
         return scorers
 
-    def joined(feature: Feature, score: Callable[[StoredStates], np.ndarray]) -> np.ndarray:
-        """Over all steps of the pool, with 0 at those that have no states."""
-        found = [score(part[feature]) for part in states]
-        scores = np.zeros((len(found[0]), len(pool.trace)))
-        for traces, own in zip(data.parts, found, strict=True):
-            scores[:, traces[pool.trace]] = own
-        return scores
-
-    def applied(scorers: Mapping[str, Scorer], feature: Feature) -> np.ndarray:
-        return joined(feature, functools.partial(probabilities, list(scorers.values())))
-
-    def fitted(feature: Feature) -> tuple[list[dict[str, Scorer]], dict[str, np.ndarray]]:
-        print(f"Fitting seed {auditor.seed} on layers {', '.join(map(str, feature.layers))}", file=sys.stderr)
-        rounds, scores = [], np.zeros((len(methods), len(pool.trace)))
-        for index, (_, _, apply) in enumerate(data.rounds):
-            rounds.append(fit_once(feature, index))
-            scores[:, apply[pool.trace]] = applied(rounds[-1], feature)[:, apply[pool.trace]]
-        return rounds, dict(zip(methods, scores, strict=True))
-
-    rounds, scores = fitted(main)
-    kept = {method: scorer for method, scorer in rounds[0].items() if method in fit.METHODS}
-    own = dict(zip(kept, applied(kept, main), strict=True)) if rounds[1:] else scores
-    chosen = {method: flagging_threshold(Localization.of(pool, own[method]), data.rounds[0][1]) for method in kept}
-    thresholds = chosen if auditor.threshold is None else dict.fromkeys(kept, auditor.threshold)
-    seen = list(itertools.compress(pool.traces, data.rounds[0][0] | data.rounds[0][1]))
-    probe.save_verifiers(place, model, main, kept, thresholds, seen)
-    if LOG_PROB in states[0]:
-        (scores["log_prob"],) = joined(LOG_PROB, lambda logs: np.exp(logs[:].T.astype(np.float64)))
-    written = _write_scores(place, pool, np.any(data.parts, axis=0), scores, [] if data.rotations else seen)
-    integrity.require([check := provenance.check(place, data.version, model, data.parts, states, written)])
-    layers = {name: fitted(feature)[1] for name, feature in sweep.items()}
-    results = auditor.run(scores, layers, skipped, controls=(fit.SHUFFLED, "log_prob"))
-    l2 = {method: [scorers[method].l2 for scorers in rounds] for method in methods}
-    facts = {"data_version": data.version, "states_key": states[0][main].folder.name, "l2": l2, **data.facts}
-    facts["integrity"] = [*facts.get("integrity", ()), check._asdict()]
-    facts["texts"] = model_texts.samples(model, pool.ordinary.traces)
-    outputs.finish_seed(place, auditor, scores, results, facts)
+    return crossfit.cross_fit(pool, _parts(data, stores, feature), data.rounds, fit_round)
 
 
-def _write_scores(
-    place: Path, pool: Pool, scored: np.ndarray, scores: Mapping[str, np.ndarray], seen: Sequence[Trace]
-) -> dict[str, list[np.ndarray]]:
-    """`seen` are the traces that the scores' own scorers were fitted or tuned on. Returns what was written."""
+def _thresholds(data: Data, parts: Parts, scorers: Scorers, scores: Scores) -> dict[str, float]:
+    """Returns the config's threshold for each of the first round's scorers, or else one chosen on that round's val."""
+    if data.config.threshold is not None:
+        return dict.fromkeys(scorers, data.config.threshold)
+    pool, val = data.auditor.pool, data.rounds[0].val
+    if data.rotations:  # `scores` has those traces from the scorers of another round
+        scores = crossfit.scores_of(pool, parts, [(val, scorers)])
+    return {method: flagging_threshold(Localization.of(pool, scores[method]), val) for method in scorers}
+
+
+def _write_scores(data: Data, place: Path, scores: Scores, seen: Sequence[Trace]) -> dict[str, list[np.ndarray]]:
+    """Writes and returns the scores of each trace that has states. Those with a problem of `seen` are marked."""
+    pool, scored = data.pool, np.any(data.parts, axis=0)
     by_trace = {method: list(itertools.compress(pool.by_trace(flat), scored)) for method, flat in scores.items()}
     traces = list(itertools.compress(pool.traces, scored))
     problems = {trace.problem for trace in seen}

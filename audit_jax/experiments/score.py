@@ -1,7 +1,5 @@
 """Applies a fitted scorer to new traces."""
 
-import dataclasses
-
 from audit_jax import formats
 from audit_jax.config.audit_fields import ScoreConfig
 from audit_jax.data.trace import digest
@@ -19,9 +17,8 @@ def run(config: ScoreConfig, folder: RunFolder) -> None:
     model = config.model
     verifier = load_verifier(config.verifier, config.method, config.seeds[0], model.name or None, model.revision)
     scores = verifier.score(traces, config.features.row_tokens)
-    flagged = [{"first_flagged": verifier.first_flagged(steps)} for steps in scores]
-    fitted = [verifier.scorer.weights.tolist(), verifier.threshold, dataclasses.asdict(verifier.feature)]
-    folder.claim(outputs.identity(config, traces=digest(traces), scorer=fitted))
+    flagged = [{"first_flagged": verifier.first_flagged(values)} for values in scores]
+    folder.claim(outputs.identity(config, traces=digest(traces), scorer=verifier.identity()))
     with folder.shared(), files.replacing(folder.path / "scores.jsonl") as path:
         files.write_json(folder.path / "config.json", config.to_dict())
         formats.write_scores(path, traces, {config.method: scores}, flagged)

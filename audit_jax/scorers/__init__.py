@@ -1,1 +1,1 @@
-"""The paper's four linear scorers: their losses, the fit, and their checkpoints."""
+"""Probes on a model's hidden states: their kinds, their losses, fitting, cross-fitting and saving."""

@@ -3,7 +3,7 @@
 import concurrent.futures
 import itertools
 from collections.abc import Iterator
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +18,7 @@ BLOCK = 4096
 _COVARIANCE_ROWS = 32768  # the covariance only speeds up the fit, so a sample of the blocks serves
 
 
+@runtime_checkable
 class States(Protocol):
     """A [steps, width] array in memory or in a store."""
 
@@ -28,7 +29,7 @@ class States(Protocol):
 
 
 def slices(states: States, wanted: Bool[np.ndarray, " steps"]) -> Iterator[Float[np.ndarray, "rows width"]]:
-    """The wanted rows as float32, in order. Blocks that hold none are not read."""
+    """Yields the wanted rows as float32, a block at a time. Blocks that hold none are not read."""
 
     def read(start: int) -> np.ndarray:
         here, rows = wanted[start : start + BLOCK], np.asarray(states[start : start + BLOCK], np.float32)
@@ -76,14 +77,14 @@ class Design:
         return total / rows
 
     def _settled(self, result: Array) -> Array:
-        """A streamed block must be used up before the next one overwrites it."""
+        """Waits for a result if blocks are streamed, since the next block overwrites the one that it is made from."""
         return result.block_until_ready() if self._streams else result
 
     def _blocks(self) -> Iterator[Array | np.ndarray]:
         return itertools.chain(self._resident, self._read(self._streamed) if self._streams else ())
 
     def _read(self, wanted: Bool[np.ndarray, " steps"]) -> Iterator[Float[np.ndarray, "block width"]]:
-        """Every block is the same buffer: fresh memory for each would cost more than its product does."""
+        """Yields standardised blocks in one buffer, since fresh memory would cost more than a block's product does."""
         mean, scale = self.mean.astype(np.float32), self.scale.astype(np.float32)
         held, filled = _aligned(self._block, self.width), 0
         for rows in slices(self._states, wanted):
@@ -105,7 +106,7 @@ def _aligned(rows: int, width: int) -> Float[np.ndarray, "rows width"]:
 
 
 def _moments(blocks: Iterator[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's mean and standard deviation; 1 in place of a deviation of 0. Sums are taken about the first row."""
+    """Returns each column's mean and standard deviation, or 1 for a deviation of 0. Sums are about the first row."""
     first = next(blocks)
     origin, count, sums, squares = first[0], 0, np.zeros(()), np.zeros(())
     for rows in itertools.chain([first], blocks):
@@ -124,5 +125,5 @@ def _times(block: Array, weights: Array) -> Array:
 
 @jax.jit
 def _add_transposed_times(total: Array, block: Array, residuals: Array, index: int) -> Array:
-    own = jax.lax.dynamic_slice_in_dim(residuals, index * len(block), len(block))
-    return total + product("cr,rw->cw", own.T, block)
+    in_block = jax.lax.dynamic_slice_in_dim(residuals, index * len(block), len(block))
+    return total + product("cr,rw->cw", in_block.T, block)

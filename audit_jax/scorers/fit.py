@@ -1,5 +1,6 @@
-"""Fits the scorers on one step pool, and chooses each one's L2 strength on validation against its own labels."""
+"""Fits scorers on the steps of one pool, and chooses each one's L2 strength on validation against its own labels."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import jax
@@ -9,29 +10,34 @@ from jaxtyping import Bool, Int
 from audit_jax.data.pool import UNKNOWN, Pool, codes, units_of
 from audit_jax.errors import InputError
 from audit_jax.runtime import devices
-from audit_jax.scorers.design import Design, States, slices
-from audit_jax.scorers.linear import Scorer
-from audit_jax.scorers.losses import Targets, loss
-from audit_jax.scorers.solver import solve
+from audit_jax.scorers import kinds
+from audit_jax.scorers.design import States
+from audit_jax.scorers.kinds import Kind, linear
+from audit_jax.scorers.losses import loss
+from audit_jax.scorers.scorer import Scorer, logits
+from audit_jax.scorers.solver import fit_together
 from audit_jax.scorers.strength import choose_strength
+from audit_jax.scorers.task import Task, targets_of
 
-METHODS = ("trace_outcome", "prefix_outcome", "local_validity", "flip_rank")
-SHUFFLED = "shuffled_labels"
+METHODS = tuple(kind.name for kind in linear.PAPER)
+SHUFFLED = linear.CONTROL.name
 L2_GRID = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 
 Steps = Bool[np.ndarray, " steps"]
 
+_losses = jax.jit(jax.vmap(loss, in_axes=(1, 0, None)))
+
 
 def unfittable(pool: Pool, method: str, train: Steps, val: Steps | None) -> str | None:
-    """Why the data can't support this scorer, if it can't."""
-    labels = _labels(pool, method)
-    what = "outcomes" if method.endswith("outcome") else "step labels"
+    """Returns a sentence on why the data can't support a scorer, or None if they can."""
+    labels = _labels(pool, kind := kinds.named(method))
+    what, cannot = "outcomes" if kind.target.endswith("outcome") else "step labels", f"{method} can't be fitted"
     if not {0, 1} <= set(np.unique(labels[train])):
-        return f"the training data need {what} of both 0 and 1"
+        return f"{cannot}: the training data need {what} of both 0 and 1."
     if val is not None and (labels[val] == UNKNOWN).all():
-        return f"the validation data have no {what} to choose the L2 strength on"
-    if method == "flip_rank" and not train[pool.flips].all(axis=1).any():
-        return "the training data hold no strict flips"
+        return f"{cannot}: the validation data have no {what} to choose the L2 strength on."
+    if kind.ranks_flips and not train[pool.flips].all(axis=1).any():
+        return f"{cannot}: the training data hold no strict flips."
     return None
 
 
@@ -45,70 +51,60 @@ def fit_all(
     flip_weight: float = 1.0,
     seed: int = 0,
 ) -> dict[str, Scorer]:
-    """Scorers that learn from the same rows are fitted together. In the paper's data, all but TraceOutcome do."""
+    """Fits a scorer of each kind that `methods` names, with the strength in `grid` that validation chooses.
+
+    Linear scorers that learn from the same steps share each pass over the states. In the paper's data, that is all of
+    them but TraceOutcome.
+    """
     if states.shape[0] != len(pool.label):
         raise InputError(f"The traces have {len(pool.label)} steps, but the states have {states.shape[0]} rows.")
-    labels = {method: _labels(pool, method) for method in methods}
-    if SHUFFLED in labels:
-        rng, known = np.random.default_rng(seed), pool.label != UNKNOWN
-        for steps in (train & known, val & known):
-            labels[SHUFFLED][steps] = rng.permutation(pool.label[steps])
-    families: dict[bytes, dict[str, np.ndarray]] = {}
-    for method, own in labels.items():
-        families.setdefault((own != UNKNOWN).tobytes(), {})[method] = own
-    scorers = {}
+
+    def task(kind: Kind, steps: Steps, rng: np.random.Generator) -> Task:
+        steps = steps & ((labels := _labels(pool, kind)) != UNKNOWN)
+        labels = rng.permutation(labels[steps]) if kind.target == "shuffled_validity" else labels[steps]
+        flips = (np.cumsum(steps) - 1)[pool.flips[steps[pool.flips].all(axis=1) & kind.ranks_flips]]
+        return Task(states, steps, labels, flips.astype(np.int32), grid, flip_weight, seed)
+
+    batches: dict[bytes | str, list[tuple[Kind, Task, Task]]] = defaultdict(list)
+    for kind in map(kinds.named, methods):
+        batch = (_labels(pool, kind) != UNKNOWN).tobytes() if type(kind) is linear.Linear else kind.name
+        batches[batch].append((kind, task(kind, train, rng := np.random.default_rng(seed)), task(kind, val, rng)))
     with devices.out_of_memory("Fit on fewer steps, or with fewer strengths in scorers.l2."):
-        for family in families.values():
-            scorers |= _fit_family(pool, states, family, train, val, grid, flip_weight)
-    return {method: scorers[method] for method in methods}
+        scorers = [scorer for batch in batches.values() for scorer in _fit_batch(pool, *zip(*batch, strict=True))]
+    return {scorer.method: scorer for scorer in sorted(scorers, key=lambda scorer: methods.index(scorer.method))}
 
 
-def _labels(pool: Pool, method: str) -> Int[np.ndarray, " steps"]:
-    match method:
-        case "trace_outcome":
+def _labels(pool: Pool, kind: Kind) -> Int[np.ndarray, " steps"]:
+    match kind.target:
+        case "final_outcome":
             return np.where(pool.is_last, pool.outcome[pool.trace], UNKNOWN)
-        case "prefix_outcome":
+        case "outcome":
             return pool.outcome[pool.trace]
-        case _:
-            return pool.label.copy()
+        case "validity" | "shuffled_validity":
+            return pool.label
+    raise InputError(f"{kind.name} has the target {kind.target!r:.40}. Use validity, outcome or final_outcome.")
 
 
-def _fit_family(
-    pool: Pool,
-    states: States,
-    labels: dict[str, np.ndarray],
-    train: Steps,
-    val: Steps,
-    grid: Sequence[float],
-    flip_weight: float,
-) -> dict[str, Scorer]:
-    """One column for each method and L2 strength."""
-    columns = [(method, l2) for method in labels for l2 in grid]
-    known = next(iter(labels.values())) != UNKNOWN
-    train, val = train & known, val & known
-
-    def targets(steps: Steps, size: int) -> tuple[Targets, np.ndarray]:
-        flips = pool.flips[steps[pool.flips].all(axis=1) & ("flip_rank" in labels)]
-        own, weights = np.zeros((2, len(columns), size), np.float32)
-        own[:, : steps.sum()], weights[:, : steps.sum()] = [labels[m][steps] for m, _ in columns], 1 / steps.sum()
-        share = np.array([flip_weight * (m == "flip_rank") / max(len(flips), 1) for m, _ in columns], np.float32)
-        arrays = jax.device_put((own, weights, np.repeat(share[:, None], len(flips), axis=1)))
-        return Targets(*arrays), (np.cumsum(steps) - 1)[flips].astype(np.int32)
-
-    design = Design(states, train)
-    weights, biases = solve(design, *targets(train, design.size), np.array([l2 for _, l2 in columns], np.float32))
-    indices = np.arange(len(columns)).reshape(len(labels), len(grid))
-    chosen = indices[:, 0]
-    if len(grid) > 1:
-        logits = np.concatenate([rows @ weights.T + biases for rows in slices(states, val)])
-        losses = np.asarray(_losses(logits.astype(np.float32), *targets(val, len(logits))))
-        traces, owner = np.unique(pool.trace[val], return_inverse=True)
-        unit = codes(units_of([pool.traces[index] for index in traces.tolist()]))[owner]
-        chosen = [
-            own[choose_strength(np.array(grid), logits.T[own], losses[own], labels[method][val], unit)]
-            for method, own in zip(labels, indices, strict=True)
-        ]
-    return {columns[c][0]: Scorer(columns[c][0], weights[c], float(biases[c]), columns[c][1]) for c in chosen}
-
-
-_losses = jax.jit(jax.vmap(loss, in_axes=(1, 0, None)))
+def _fit_batch(pool: Pool, batch: Sequence[Kind], training: Sequence[Task], validation: Sequence[Task]) -> list[Scorer]:
+    """Fits several linear kinds, or one of any other, at every strength. Returns the chosen scorer of each kind."""
+    is_linear, val, grid = type(batch[0]) is linear.Linear, validation[0], training[0].strengths
+    fitted = fit_together(training) if is_linear else jax.tree.map(np.asarray, batch[0].fit(training[0]))
+    columns = [(kind, l2) for kind in batch for l2 in grid]
+    if not isinstance(fitted, list | tuple) or len(fitted) != len(columns):
+        raise InputError(f"{batch[0].name}: `fit` must return a list with the params for each of task.strengths.")
+    width = val.all_states.shape[1]
+    scorers = [Scorer(kind, params, l2, width) for (kind, l2), params in zip(columns, fitted, strict=True)]
+    if len(grid) == 1:
+        return scorers
+    if is_linear:  # one matrix product is several times as fast as a sum for each column
+        weights, biases = (np.stack([params[name] for params in fitted]) for name in ("weights", "bias"))
+        val_logits = np.concatenate([rows @ weights.T + biases for rows in val.blocks()])
+    else:
+        val_logits = logits(scorers, val.all_states, val.is_example).T
+    losses = np.asarray(_losses(val_logits.astype(np.float32), *targets_of(validation, len(val_logits))))
+    traces, owner = np.unique(pool.trace[val.is_example], return_inverse=True)
+    unit = codes(units_of([pool.traces[index] for index in traces.tolist()]))[owner]
+    return [
+        scorers[indices[choose_strength(np.array(grid), val_logits.T[indices], losses[indices], task.labels, unit)]]
+        for task, indices in zip(validation, np.arange(len(columns)).reshape(len(batch), -1), strict=True)
+    ]

@@ -1,11 +1,13 @@
-"""Fits many L2-regularised linear scorers at once, to convergence. Each is one column.
+"""Fits many L2-regularised linear scorers at once, to convergence. Each scorer is called a column.
 
 Every column runs its own L-BFGS, and all share the two passes over the features that an iteration takes. Two things
 keep the iterations few. The search runs in whitened coordinates, since hidden states are strongly correlated. And
 logits are linear in the step length, so the line search is exact, touches no features, and needs only slopes, which
 stay informative in float32 long after differences of the loss are lost in rounding.
+That is why the line search is written here: optax's would read the features again at each trial length.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -18,6 +20,7 @@ from audit_jax.errors import InputError
 from audit_jax.runtime.products import product
 from audit_jax.scorers.design import Design
 from audit_jax.scorers.losses import Targets, loss
+from audit_jax.scorers.task import Task, targets_of
 
 TOLERANCE = 3e-6  # on the norm of the whitened gradient; float32 rounding leaves about 5e-7 at a width of 576
 _STALLED_TOLERANCE, _PATIENCE = 1e-4, 50  # for wider states, where rounding may keep the norm above TOLERANCE
@@ -41,10 +44,18 @@ class _Search(NamedTuple):
     memory: Any
 
 
+def fit_together(tasks: Sequence[Task]) -> list[dict[str, np.ndarray]]:
+    """Returns the params of a linear scorer for each task and strength. The tasks must have the same examples."""
+    design = Design(tasks[0].all_states, tasks[0].is_example)
+    l2 = np.array([l2 for task in tasks for l2 in task.strengths], np.float32)
+    weights, biases = solve(design, *targets_of(tasks, design.size), l2)
+    return [{"weights": row, "bias": np.asarray(bias)} for row, bias in zip(weights, biases, strict=True)]
+
+
 def solve(
     design: Design, targets: Targets, flips: Int[np.ndarray, "flips 2"], l2: Float[np.ndarray, " columns"]
 ) -> tuple[Float[np.ndarray, "columns width"], Float[np.ndarray, " columns"]]:
-    """The weights and the bias that minimise each column's loss + l2 / 2 * |weights|^2.
+    """Returns the weights and the bias that minimise each column's loss + l2 / 2 * |weights|^2.
 
     The penalty is on standardised features. The result applies to raw ones: the standardisation is folded in.
     """
@@ -82,7 +93,7 @@ def _penalty_slope(problem: _Problem, point: Array) -> Array:
 
 @jax.jit
 def _direct(problem: _Problem, search: _Search, correlations: Array) -> tuple[_Search, Array, Array, Array]:
-    """The next direction, the same as weights on the features, and each column's distance from convergence."""
+    """Returns the search, its next direction, that direction as weights on the features, and each column's error."""
     slopes = jnp.column_stack([product("wc,we->ce", correlations, problem.basis), search.residuals.sum(axis=0)])
     gradient = problem.stretch * slopes + _penalty_slope(problem, search.point)
     ascent, memory = jax.vmap(_LBFGS.update)(gradient, search.memory, search.point)

@@ -21,7 +21,7 @@ def choose_strength(
     labels: Int[np.ndarray, " steps"],
     unit: Int[np.ndarray, " steps"],
 ) -> int:
-    """The index of the strongest L2 that validation can't tell from the best.
+    """Returns the index of the strongest L2 that validation can't tell from the best.
 
     Its AUROC must be within one standard error of the best. Among those, its loss must be within 2% of the least, so
     that a small validation split does not let through a scorer that is too flat. AUROC comes first because loss alone
@@ -34,7 +34,7 @@ def choose_strength(
     if len(np.unique(labels)) > 1:
         with kernels.exact():
             sides = labels == 1, labels == 0, unit, int(unit.max()) + 1
-            tallies = np.array([kernels.auroc(kernels.ranked(own), *sides) for own in logits])
+            tallies = np.array([kernels.auroc(kernels.ranked(row), *sides) for row in logits])
         aurocs, moves = influences(tallies)
         error = 2 * np.linalg.norm(moves[aurocs.argmax()])  # each pair of steps depends on two units
         close = aurocs >= aurocs.max() - max(error, _LEAST_AUROC_MARGIN)

@@ -1,1 +1,1 @@
-"""All that scores the steps of traces."""
+"""All that scores the steps of traces. Each verifier meets the protocol in interface.py."""

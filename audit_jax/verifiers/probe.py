@@ -2,51 +2,56 @@
 
 import contextlib
 import dataclasses
+import hashlib
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 from jaxtyping import Float
 
-from audit_jax.data.known import Source, keys_of, known
 from audit_jax.data.text_layout import FIRST_LAYOUT, Layout
 from audit_jax.data.trace import Trace, read_stored
 from audit_jax.errors import InputError
 from audit_jax.model import adapter
 from audit_jax.model.checkpoint import Checkpoint
 from audit_jax.model.loading import Model
-from audit_jax.scorers import saving
-from audit_jax.scorers.linear import Scorer
+from audit_jax.scorers import kinds, saving
+from audit_jax.scorers.scorer import Scorer
 from audit_jax.states.extract import extract
 from audit_jax.states.features import Feature
 from audit_jax.states.pooled import features_of
 from audit_jax.states.tokens import Tokens
 from audit_jax.storage import checkpoints, files
+from audit_jax.verifiers.interface import Verifier
 
 
-@dataclasses.dataclass(frozen=True)
-class Verifier:
+@dataclasses.dataclass(repr=False)
+class Probe(Verifier):
+    """Runs a model on traces, and applies a scorer to the states of their steps."""
+
     model: Model
     feature: Feature
     scorer: Scorer
-    threshold: float  # a step scored below it is flagged
+    threshold: float = 0.5
 
-    def score(self, traces: Sequence[Trace], row_tokens: int = 0) -> list[Float[np.ndarray, " steps"]]:
-        """For each trace, each step's probability of being valid."""
-        tokens = Tokens.of(self.model, traces)
-        scores = np.empty(len(tokens))
-        for start, (pooled,) in extract(self.model, tokens, [self.feature], row_tokens=row_tokens):
-            scores[start : start + len(pooled)] = self.scorer(pooled)
-        each = zip(np.split(scores, tokens.offsets[1:]), keys_of(traces), strict=False)
-        return [known(own, Source([key], fitted_on=self.scorer.fitted_on)) for own, key in each]
+    def __post_init__(self) -> None:
+        self.fitted_on = self.scorer.fitted_on
 
-    def first_flagged(self, scores: Float[np.ndarray, " steps"]) -> int | None:
-        """The 0-based index of one trace's first flagged step, or None."""
-        flagged = np.flatnonzero(np.asarray(scores) < self.threshold)
-        return int(flagged[0]) if len(flagged) else None
+    def step_scores(self, traces: Sequence[Trace], row_tokens: int) -> Float[np.ndarray, " steps"]:
+        chunks = extract(self.model, Tokens.of(self.model, traces), [self.feature], row_tokens=row_tokens)
+        return np.concatenate([np.empty(0), *(self.scorer(states) for _, (states,) in chunks)])
+
+    def identity(self) -> Any:
+        params = [hashlib.sha256(array.tobytes()).hexdigest() for array in jax.tree.leaves(self.scorer.params)]
+        return [params, kinds.source_keys([self.scorer.method]), self.threshold, self.scorer.features]
+
+    def __repr__(self) -> str:
+        model = self.model.checkpoint.name
+        return f"Probe({self.scorer.method!r}, {model!r}, layers={self.feature.layers}, threshold={self.threshold:.4g})"
 
 
 def save_verifiers(
@@ -57,10 +62,10 @@ def save_verifiers(
     thresholds: Mapping[str, float],
     fitted_on: Iterable[Trace],
 ) -> None:
-    """`fitted_on` are the traces that the scorers were fitted or tuned on."""
+    """Saves a seed's scorers for `load_verifier`. `fitted_on` are the traces that they were fitted or tuned on."""
     about = {"model": model.describe(), "feature": dataclasses.asdict(feature), "thresholds": dict(thresholds)}
     problems = sorted({trace.problem for trace in fitted_on})
-    saving.save(folder / "scorers", scorers, about | {"problems": problems})
+    saving.save(folder / "scorers", scorers.values(), about | {"problems": problems})
 
 
 def load_verifier(
@@ -69,32 +74,42 @@ def load_verifier(
     seed: int = 0,
     model: Model | str | os.PathLike[str] | None = None,
     revision: str = "",
-) -> Verifier:
-    """Opens a scorer in a run folder. Give `model`, a name, a folder or a loaded model, if the checkpoint has moved.
+) -> Probe:
+    """Opens a scorer that a run fitted, with the model, the text layout and the layers that it was fitted on.
 
-    Any model but the one that the scorer was fitted on is refused. The text layout is the one that it was fitted with,
-    and a model from the hub is taken at the commit that it was fitted on, unless `revision` names another.
+    Args:
+        run: the run's folder.
+        method: the scorer's name. A kind of probe that you added must be registered first.
+        seed: the seed that it was fitted for.
+        model: a name, a folder or a loaded model, if the checkpoint has moved. Any other model is refused.
+        revision: a branch, tag or commit on the hub. By default it is the commit that the scorer was fitted on.
+
+    Returns:
+        A `Verifier`, which also has its `model` and its `scorer`.
+
+    Example:
+        >>> verifier = load_verifier("runs/quickstart")  # doctest: +SKIP
+        >>> [scores] = verifier.score([Trace("What is 2 + 2?", ["2 + 2 = 5."])])  # doctest: +SKIP
     """
     folder = files.path_of(run) / f"seed{seed}" / "scorers"
     if not checkpoints.exists(folder):
         raise InputError(f"{folder} does not exist. Give the folder and a seed of a finished run that fitted scorers.")
-    scorers, about = saving.load(folder)
+    scorers, about, _ = saving.load(folder)
     if method not in scorers:
         raise InputError(f"{folder} has no scorer {method!r}. It has {', '.join(scorers)}.")
     if "text" not in about["model"]:
         about = _migrated(about, folder.parent / "traces.jsonl")
     fitted = about["model"]
     model = _opened(model, revision, fitted)
-    for part, own in model.describe().items():
-        if part not in ("name", "commit", "base") and own != fitted[part]:
+    for part, value in model.describe().items():
+        if part not in ("name", "commit", "base") and value != fitted[part]:
             raise InputError(
                 f"{folder} was fitted on {fitted['name']} in {fitted['dtype']}, and {model.checkpoint.name} differs "
                 f"in its {part}. Give the model that it was fitted on."
             )
     feature = Feature(tuple(about["feature"]["layers"]), about["feature"]["pooling"])
-    made_by = features_of(model, feature)
-    scorer = dataclasses.replace(scorers[method], features=made_by, fitted_on=frozenset(about["problems"]))
-    return Verifier(model, feature, scorer, about["thresholds"][method])
+    scorer = Scorer(kinds.named(method), *scorers[method], features_of(model, feature), frozenset(about["problems"]))
+    return Probe(model, feature, scorer, about["thresholds"][method])
 
 
 def _opened(model: Model | str | os.PathLike[str] | None, revision: str, fitted: Mapping[str, Any]) -> Model:
@@ -110,7 +125,7 @@ def _opened(model: Model | str | os.PathLike[str] | None, revision: str, fitted:
 
 
 def _migrated(about: Mapping[str, Any], traces: Path) -> dict[str, Any]:
-    """Scorers of audit_jax 0.1.0 name no text layout and no problems. The run's traces hold the latter."""
+    """Adds what audit_jax 0.1.0 did not record: the text layout, and the problems, which the run's traces hold."""
     stored = []
     with contextlib.suppress(FileNotFoundError, InputError):  # a scorer may be shared without its traces
         stored = read_stored(traces)

@@ -6,6 +6,7 @@ from audit_jax.data import grades
 from audit_jax.metrics.controls import COPY_CHECK
 from audit_jax.report.audit.finished_audit import Audit
 from audit_jax.report.text import findings
+from audit_jax.scorers.kinds import linear
 
 MARKED = "Rows marked \N{DAGGER} are controls, which verify nothing."
 PAIRED = "Both scorers are measured on the same resamples. An interval that includes 0 shows no clear difference."
@@ -13,12 +14,6 @@ TERMS = {
     "Splice": "A trace placed under a changed prompt. It is recoverable if its answer stays right, and doomed if not.",
     "Flip": "Two steps with the same text under different prompts. One is valid and the other is not.",
     "Slot": "A step's place in the problem's plan. By default, its position.",
-}
-FITTED = {
-    "trace_outcome": "Trained on last steps, to predict the outcome.",
-    "prefix_outcome": "Trained on every step, to predict the outcome.",
-    "local_validity": "Trained on every step, to predict its validity.",
-    "flip_rank": "Trained on validity, and to rank each flip.",
 }
 SEMANTICS = {
     "local_validity": "a step is invalid if it is wrong for its prompt, even if it only inherits an earlier error",
@@ -45,6 +40,11 @@ def summary(run: Audit) -> str:
 def source(runs: Sequence[Audit]) -> str:
     """Says what made the numbers, for a table or a figure that is used away from the page."""
     return " ".join(f"{run.name}: " * bool(runs[1:]) + summary(run) for run in runs)
+
+
+def fitted(run: Audit) -> dict[str, str]:
+    """Returns the description of each probe. A run records those of the kinds that it adds to the paper's."""
+    return {kind.name: kind.description for kind in linear.PAPER} | run.first.get("descriptions", {})
 
 
 def score(value: float) -> str:
