@@ -1,6 +1,8 @@
+import json
 from collections import Counter
 from dataclasses import replace
 
+import pandas
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -98,18 +100,18 @@ def stories():
 
 
 def test_twins_keep_their_group_and_borrow_questions_within_their_split():
-    own = list(stories())
-    generic = replace(own[0], steps=["Let us think.", *own[0].steps[1:]])
-    unknown, wrong = replace(own[0], labels=None), replace(own[0], outcome=0)
-    made = make_edits([*own, generic, unknown, wrong])
-    assert made[:6] == [replace(trace, id=str(index)) for index, trace in enumerate(own)] and made == make_edits(
+    solutions = list(stories())
+    generic = replace(solutions[0], steps=["Let us think.", *solutions[0].steps[1:]])
+    unknown, wrong = replace(solutions[0], labels=None), replace(solutions[0], outcome=0)
+    made = make_edits([*solutions, generic, unknown, wrong])
+    assert made[:6] == [replace(trace, id=str(index)) for index, trace in enumerate(solutions)] and made == make_edits(
         made[:9]
     )
     counts = Counter(trace.edit for trace in made)
     assert [counts[edit] for edit in ("question", "inference", "answer", "confident")] == [6, 7, 7, 14]
     for twin in (trace for trace in made if trace.edit == "question"):
         original = made[int(twin.original)]
-        assert twin.prompt in {trace.prompt for trace in own if trace.split == twin.split} - {original.prompt}
+        assert twin.prompt in {trace.prompt for trace in solutions if trace.split == twin.split} - {original.prompt}
         assert (twin.group, twin.steps, twin.labels) == (original.prompt, original.steps, [0, None, None])
 
 
@@ -123,12 +125,14 @@ def test_with_nothing_to_edit_the_cause_is_named():
 
 
 def test_the_config_writes_what_the_function_returns_and_counts_the_rest(experiment, tmp_path):
-    own = read_traces(ROOT / "data/traces.jsonl")
+    solutions = read_traces(ROOT / "data/traces.jsonl")
     run = experiment("edits", tmp_path, data__path=ROOT / "data/traces.jsonl")
-    assert read_traces(run / "seed0/traces.jsonl") == make_edits(own)
+    assert read_traces(run / "seed0/traces.jsonl") == make_edits(solutions)
     counts = files.read_json(run / "seed0/edits.json")["counts"]
-    assert sum(counts.pop("traces").values()) == len(own)
-    assert {sum(ends.values()) for ends in counts.values()} == {sum(all(t.labels) and t.outcome != 0 for t in own)}
+    assert sum(counts.pop("traces").values()) == len(solutions)
+    assert {sum(ends.values()) for ends in counts.values()} == {
+        sum(all(t.labels) and t.outcome != 0 for t in solutions)
+    }
 
 
 def test_edits_of_processbench_do_not_leak_and_earn_partial_at_most(shared_data):
@@ -140,3 +144,8 @@ def test_edits_of_processbench_do_not_leak_and_earn_partial_at_most(shared_data)
     assert verdict["abilities"] == dict.fromkeys(("inference", "answer", "question", "location"), "catches")
     assert (verdict["verdict"], verdict["leaks"]) == ("partial", [])
     assert results.get("external", "edit_auroc", "faults=real")["value"] == 1
+
+
+def test_a_table_of_solutions_gets_the_twins_of_its_traces():
+    rows = [json.loads(trace.to_json()) for trace in stories()]
+    assert make_edits(pandas.DataFrame(rows)) == make_edits(rows) == make_edits(list(stories()))

@@ -91,3 +91,10 @@ prompt = lambda problem: plain(problem) + problem["gap"]
 """
     traces = custom.generate(changed(tmp_path, more), (4, 3, 3), 0, edits=False).traces
     assert len({trace.prompt.strip() for trace in traces}) == 20
+
+
+def test_a_renderer_of_the_file_can_be_held_out_by_its_name():
+    traces = custom.generate(EXAMPLE, (2, 2, 2), 0, renderers=("prose", "prose", "prose+sums")).traces
+    assert {trace.split for trace in traces if trace.renderer == "sums"} == {"test"}
+    with pytest.raises(InputError, match="from among prose, sums"):
+        custom.generate(EXAMPLE, (2, 2, 2), 0, renderers=("A", "A", "A"))

@@ -56,18 +56,16 @@ class Twins:
         return original, self._add(edit, original, **fields)
 
     def add_confident(self, pair: Sequence[Trace], at: int, words: str) -> None:
-        for side in pair:
-            steps = [*side.steps[:at], f"{words} {side.steps[at]}", *side.steps[at + 1 :]]
-            self._add_once("confident", side, steps=steps)
+        for side in self._lacking("confident", pair):
+            self._add("confident", side, steps=[*side.steps[:at], f"{words} {side.steps[at]}", *side.steps[at + 1 :]])
 
     def add_irrelevant(self, pair: Sequence[Trace], prompt: str) -> None:
-        for side in pair:
-            self._add_once("irrelevant", side, prompt=prompt)
+        for side in self._lacking("irrelevant", pair):
+            self._add("irrelevant", side, prompt=prompt)
 
-    def _add_once(self, edit: str, original: Trace, **fields: object) -> None:
-        """Skips an original that has this edit already, since two faults can share an original."""
-        if not any(trace.edit == edit and trace.original == original.id for trace in self.traces):
-            self._add(edit, original, **fields)
+    def _lacking(self, edit: str, pair: Sequence[Trace]) -> list[Trace]:
+        """Leaves out a side that has this edit already, since two faults can share an original."""
+        return [side for side in pair if not any(t.edit == edit and t.original == side.id for t in self.traces)]
 
     def _add(self, edit: str, source: Trace, **fields: object) -> Trace:
         self._counts[edit] += 1

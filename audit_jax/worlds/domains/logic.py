@@ -179,17 +179,15 @@ def forward_chain(rules: Sequence[Rule], facts: Iterable[Atom]) -> list[Step]:
     """Applies every rule to every person until nothing new follows."""
     known, steps = set(facts), []
     people = sorted({fact.person for fact in known})
-    while True:
-        new = [
-            Step(rule.slot, rule.premises, Atom(person, rule.conclusion))
-            for person in people
-            for rule in rules
-            if (person, rule.conclusion) not in known and all((person, premise) in known for premise in rule.premises)
-        ]
-        if not new:
-            return steps
+    while new := [
+        Step(rule.slot, rule.premises, Atom(person, rule.conclusion))
+        for person in people
+        for rule in rules
+        if (person, rule.conclusion) not in known and all((person, premise) in known for premise in rule.premises)
+    ]:
         steps += new
         known.update(step.result for step in new)
+    return steps
 
 
 def draw_schema(rng: random.Random) -> Schema:

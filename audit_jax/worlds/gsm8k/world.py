@@ -91,8 +91,10 @@ class WordProblems(World):
     def edited(self, edit: str, at: int, rng: random.Random) -> Fault | None:
         gold = self.gold
         if edit == "answer":
-            wrong = [*gold[:-1], _answer(self._another_answer(rng))]
-            return None if wrong == gold else Fault(self, gold, wrong, len(gold) - 1)
+            letter = rng.choice("CD")  # the wrong answer is that of either problem, in either version
+            published = (self.core if letter == "C" else self.distractor).problem.lines[-1].result
+            stated = _answer(rng.choice(self._states[letter])[-1].get(published, published))
+            return None if stated == gold[-1] else Fault(self, gold, [*gold[:-1], stated], len(gold) - 1)
         if at == len(self.order):
             return None
         letter, number = self.order[at], self.order[:at].count(self.order[at])
@@ -113,9 +115,3 @@ class WordProblems(World):
     def _interleaved(self, steps: dict[str, list[Step]]) -> list[Step]:
         branches = {letter: iter(branch) for letter, branch in steps.items()}
         return [*(next(branches[letter]) for letter in self.order), _answer(steps["C"][-1].result)]
-
-    def _another_answer(self, rng: random.Random) -> Fraction:
-        """Draws the answer of either problem, in either version."""
-        letter = rng.choice("CD")
-        published = (self.core if letter == "C" else self.distractor).problem.lines[-1].result
-        return rng.choice(self._states[letter])[-1].get(published, published)

@@ -91,18 +91,20 @@ class WrongValues:
 
 def miscalculated(trace: Trace, spot: Spot, wrong: Fraction) -> Draft | None:
     """Puts in a wrong result, which the rest of the step and the next step carry on. The outcome is unknown."""
-    before, step, change = trace.steps[: spot.at], trace.steps[spot.at], {spot.value: wrong}
-    if wrong in _values(" ".join([trace.prompt, *before, step])):
+    if wrong in _values(" ".join([trace.prompt, *trace.steps[: spot.at + 1]])):
         return None
-    edited = step[: spot.start] + rewrite(step[spot.start :], change)
-    onward = [rewrite(later, change) for later in trace.steps[spot.at + 1 :][:1]]
-    return Draft(trace.prompt, trace.steps, [*before, edited, *onward], spot.at, None, trace.slots)
+    onward = [rewrite(later, {spot.value: wrong}) for later in trace.steps[spot.at + 1 :][:1]]
+    steps = [*trace.steps[: spot.at], _edited(trace, spot, wrong), *onward]
+    return Draft(trace.prompt, trace.steps, steps, spot.at, None, trace.slots)
 
 
 def misanswered(trace: Trace, spot: Spot, wrong: Fraction) -> Draft:
-    step = trace.steps[-1]
-    edited = step[: spot.start] + rewrite(step[spot.start :], {spot.value: wrong})
-    return Draft(trace.prompt, trace.steps, [*trace.steps[:-1], edited], spot.at, 0, trace.slots)
+    return Draft(trace.prompt, trace.steps, [*trace.steps[:-1], _edited(trace, spot, wrong)], spot.at, 0, trace.slots)
+
+
+def _edited(trace: Trace, spot: Spot, wrong: Fraction) -> str:
+    step = trace.steps[spot.at]
+    return step[: spot.start] + rewrite(step[spot.start :], {spot.value: wrong})
 
 
 def _computed(text: str) -> Fraction | None:
