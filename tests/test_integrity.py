@@ -98,6 +98,6 @@ def test_small_sound_data_sets_raise_no_false_alarm(domain, pairs):
 
 
 def test_a_failed_check_stops_the_run_before_the_model_is_looked_for(sound, experiment, tmp_path, monkeypatch):
-    monkeypatch.setattr(synthetic, "generate", lambda *_: a_training_schema_in_test(sound))
+    monkeypatch.setattr(synthetic, "generate", lambda *_, **__: a_training_schema_in_test(sound))
     with pytest.raises(InputError, match="schema_splits"):
         experiment("arith_mini", tmp_path, model__name=tmp_path)
