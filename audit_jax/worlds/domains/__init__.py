@@ -35,7 +35,7 @@ class Domain(Protocol):
 
 
 def named(name: str) -> Domain:
-    names = [module.name for module in pkgutil.iter_modules(__path__)]
+    names = sorted(module.name for module in pkgutil.iter_modules(__path__))
     if name not in names:
         raise InputError(f"config.data.domain is {name!r}. It must be one of {', '.join(names)}.")
     return cast(Domain, importlib.import_module(f"{__name__}.{name}"))
