@@ -135,7 +135,7 @@ def test_saving_refuses_to_replace_a_users_file_and_writes_nothing(plain, tmp_pa
 
 
 def test_saving_other_results_keeps_the_earlier_ones(plain, tmp_path):
-    other = audit(PLAIN, SCORES, resamples=100, seed=3)
+    other = audit(PLAIN, SCORES, resamples=100, seed=np.int64(3))
     for results in (plain, plain, other):
         results.save(tmp_path)
     assert [path.name for path in (tmp_path / "previous").iterdir()] == ["1"]

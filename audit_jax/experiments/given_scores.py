@@ -1,6 +1,7 @@
 """The audit as users of the Python API call it."""
 
 import functools
+import operator
 from typing import Any
 
 from audit_jax import formats
@@ -48,6 +49,7 @@ def audit(
         >>> results.get("external", "step_auroc")["value"]
         1.0
     """
+    seed = operator.index(seed)  # JSON can't hold a NumPy integer.
     pool, facts = splits.held_out_of_test(formats.as_traces(traces))
     auditor = Auditor(pool, semantics, resamples, seed, threshold=threshold)
     flat = flatten(auditor.pool, scores if is_by_name(pool, scores) else {"external": scores})
