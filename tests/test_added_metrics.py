@@ -109,12 +109,16 @@ def test_mistakes_in_an_entry_are_named(pool, forget):
     def plain(steps):
         return 0.5
 
+    def unmasked(steps):
+        return steps.mean(steps.scores, steps.pool.label)
+
     scores = noisy(pool, 0, 4)
     for add, message in [
         (lambda: add_metric("PVS")(pvs), "'pvs' is the name of a standard metric"),
         (lambda: add_metric("Margin", range=(0, np.inf)), "two finite numbers"),
         (lambda: add_metric("Margin", slices="fault"), 'Use "traces" or "faults"'),
         (lambda: add_metric("Plain")(plain), "The metric plain returned 0.5"),
+        (lambda: add_metric("Unmasked")(unmasked), "numbers in place of a mask"),
         (lambda: add_control("text_only", "", np.ones), "standard control"),
         (lambda: add_control("flat", "", lambda pool, steps: pool.position[steps]), "flat must give a row"),
     ]:

@@ -105,7 +105,7 @@ def _learned_nothing(scores: Float[np.ndarray, " rows"], targets: np.ndarray) ->
     """Whether cross-fitted scores fail to rise with their targets. The control then gives every row one score.
 
     Where a feature tells nothing overall, it leans one way in a fold just when it leans the other way in the rest. So
-    each fold's fit is wrong about its own fold, and with few groups the scores would be far below chance.
+    each fold's fit is wrong about that fold, and with few groups the scores would be far below chance.
     """
     return not len(targets) or bool(scores @ (targets - targets.mean()) <= _ROUNDING)
 

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 
 from audit_jax.data.pool import Pool
+from audit_jax.errors import InputError
 from audit_jax.metrics import kernels
 from audit_jax.metrics.definitions import METRICS
 from audit_jax.metrics.localization import Localization
@@ -58,13 +59,13 @@ class Steps:
             self._planned[name] = METRICS[name].kernel(self)
         return self._planned[name]
 
-    def mean(self, values: Shaped[np.ndarray, " steps"], where: Mask, needs: str = _COUNTED) -> Ratio:
-        """The mean of `values` over the steps that `where` marks."""
-        return self._mean(values, where & self._kept, self._group, needs)
+    def mean(self, values: Shaped[np.ndarray, " steps"], where: np.ndarray, needs: str = _COUNTED) -> Ratio:
+        """The mean of `values` over the steps that the boolean mask `where` marks."""
+        return self._mean(values, self._in_slice(where), self._group, needs)
 
     def auroc(self, positive: Mask, negative: Mask, needs: str = _COUNTED, within: Within = None) -> Ratio:
         """How often a `positive` step outscores a `negative` one, or one of its own slot or trace. A tie is half."""
-        sides = positive & self._kept, negative & self._kept
+        sides = self._in_slice(positive), self._in_slice(negative)
         tally = kernels.auroc(self._order(within), *sides, self._group, self._groups)
         paired = np.asarray(tally.counts) > 0
         groups = min(np.count_nonzero(np.bincount(self._group, side, self._groups)[paired]) for side in sides)
@@ -88,6 +89,11 @@ class Steps:
             where, needs = np.zeros_like(where), "labelled validation traces to choose a threshold on"
             needs += "" if metric == "localization" else ", some clean and some not"
         return self._mean(self.localization.right(self._thresholds[metric]), where, self.pool.group, needs)
+
+    def _in_slice(self, mask: np.ndarray) -> Mask:
+        if np.asarray(mask).dtype != bool:  # Labels would pass for a mask, and an unknown one, -1, would count as true.
+            raise InputError("A metric gave numbers in place of a mask. Give a comparison, such as steps.scores < 0.5.")
+        return mask & self._kept
 
     def _mean(self, values: np.ndarray, where: np.ndarray, group: Int[np.ndarray, " items"], needs: str) -> Ratio:
         tally = kernels.mean(np.where(where, values, 0).astype(float), where, group, self._groups)
