@@ -34,17 +34,17 @@ def main(_: list[str]) -> None:
 
     settings, size, rng = config.coupling("code", 0.0, 1), _BATCH.value, np.random.default_rng(0)
     settings.model.width, settings.model.layers = _WIDTH.value, _LAYERS.value
-    setting, rules = code.make(settings.data, 0), VariantArrays.of(VARIANTS["consistency"])
+    setting, variant = code.make(settings.data, 0), VariantArrays.of(VARIANTS["consistency"])
     corpus = Corpus.of(setting, learn_tokenizer(setting), settings.model.context)
     arch = networks.architecture(settings.model, None, corpus.vocabulary)
     network = networks.initial(arch, corpus.layout, False, "float32", 0)
     optimizer = fresh_optimizer(network)
     rows = rng.choice(corpus.rows("train"), (_WARM_STEPS, size))
-    batches = [Batch(corpus.tokens[own], corpus.places[own], np.ones(size, np.float32)) for own in rows]
+    batches = [Batch(corpus.tokens[chosen], corpus.places[chosen], np.ones(size, np.float32)) for chosen in rows]
 
     def ours(batch: Batch, rate: float = 0) -> np.ndarray:
         nonlocal network, optimizer
-        network, optimizer, terms = update(network, optimizer, batch, rules, np.float32(rate), size)
+        network, optimizer, terms = update(network, optimizer, batch, variant, np.float32(rate), size)
         return np.asarray(terms)[:2]
 
     for batch in batches:  # so that explanations end where a trained model's do
@@ -56,7 +56,7 @@ def main(_: list[str]) -> None:
     calls = {name: lambda step=step: list(map(step, batches[:_STEPS])) for name, step in steps.items()}
     table = _race(f"a training step of {size} rows", calls, _STEPS)
 
-    runner, tokens = Runner(network, rules, 2 * size), corpus.tokens[rng.choice(corpus.rows("test"), 4 * size)]
+    runner, tokens = Runner(network, variant, 2 * size), corpus.tokens[rng.choice(corpus.rows("test"), 4 * size)]
     greedy = runner.generate(tokens, None)[:, corpus.layout.prose : corpus.layout.claims]
     if (agreed := (greedy == peer.explain(tokens, False)).all(axis=1).mean()) < 0.95:
         raise SystemExit(f"Only {agreed:.0%} of the greedy explanations agree, so the times would not be comparable.")

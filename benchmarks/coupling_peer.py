@@ -44,7 +44,7 @@ class Peer(torch.nn.Module):
         order = np.argsort(~real, axis=1, kind="stable")[:, : real.sum(axis=1).max()]
         prose = real & (slots >= layout.prose) & (slots < layout.claims)
         predicted = prose | (slots == layout.claims) | ((slots > layout.claims) & ((slots - layout.claims) % 2 == 1))
-        ids, prose, predicted = (np.take_along_axis(own, order, 1) for own in (batch.tokens, prose, predicted))
+        ids, prose, predicted = (np.take_along_axis(array, order, 1) for array in (batch.tokens, prose, predicted))
         arrays = ids.astype(int), prose.astype(np.float32), np.flatnonzero(predicted), batch.places
         return tuple(torch.tensor(array, device=self.llama.device) for array in arrays)
 

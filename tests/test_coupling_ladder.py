@@ -54,11 +54,11 @@ class StandIn:
 @pytest.fixture(scope="module")
 def results(corpus):
     ladder, train = Ladder(corpus, 0), corpus.tokens[corpus.rows("train")]
-    found = {
+    findings = {
         name: list(ladder.climb(StandIn(corpus, name != "consistency"), train))
         for name in ("consistency", "verified_rationales")
     }
-    return summarise(corpus, found | ladder.controls(), (), 0, 200)
+    return summarise(corpus, findings | ladder.controls(), (), 0, 200)
 
 
 def test_a_right_head_with_wrong_prose_is_all_gap(results):
@@ -97,8 +97,8 @@ def test_prose_is_not_held_to_a_claim_that_no_explanation_states():
     silent = dataclasses.replace(whole, read=lambda prose: whole.read(prose) | {"hue": None}, unspoken=("hue",))
     corpus = Corpus.of(silent, learn_tokenizer(silent), 64)
     ladder, rows = Ladder(corpus, 0), corpus.rows("train")
-    found = {"consistency": list(ladder.climb(StandIn(corpus, True), corpus.tokens[rows]))}
-    results = summarise(corpus, found | ladder.controls(), (), 0, 200)
+    findings = {"consistency": list(ladder.climb(StandIn(corpus, True), corpus.tokens[rows]))}
+    results = summarise(corpus, findings | ladder.controls(), (), 0, 200)
     assert [results.get("consistency", metric)["value"] for metric in ("prose_faithful", "gap")] == [1, 0]
     assert results.get("reference", "prose_faithful", "claim=hue")["note"] == "No explanation states this claim."
     assert results.get("reference", "reader_acc", "claim=hue")["value"] == 1
@@ -121,8 +121,8 @@ def test_flips_are_derived_and_a_tie_is_a_miss(results):
     support = np.zeros((7, 3, 10))
     support[:, 0, 0] = [1, -1, 3, 2, 1, 1, 1]
     read = Read(support[:, 0], support.argmax(axis=-1), support)
-    found = {"consistency": list(interventions.flipped(read, ladder.splits[1]))}
-    flips = summarise(corpus, found | ladder.controls(), (), 0, 200)
+    findings = {"consistency": list(interventions.flipped(read, ladder.splits[1]))}
+    flips = summarise(corpus, findings | ladder.controls(), (), 0, 200)
     for method, expected in (("consistency", [2 / 3, 1 / 3]), ("majority", [0, 0])):
         rows = [flips.get(method, metric, "split=symmetric,claim=colour") for metric in ("flip_acc", "flip_both")]
         assert [row["value"] for row in rows] == pytest.approx(expected) and rows[0]["n"] == 6
@@ -130,8 +130,8 @@ def test_flips_are_derived_and_a_tie_is_a_miss(results):
 
 
 def test_a_claim_that_is_not_asked_is_neither_a_hit_nor_a_miss():
-    found = matches(np.array([[1, 0], [1, 0]]), np.array([[1, 1], [1, 1]]), np.array([[True, False], [False, False]]))
-    np.testing.assert_array_equal(found, [[1, np.nan, 1], [np.nan] * 3])
+    outcome = matches(np.array([[1, 0], [1, 0]]), np.array([[1, 1], [1, 1]]), np.array([[True, False], [False, False]]))
+    np.testing.assert_array_equal(outcome, [[1, np.nan, 1], [np.nan] * 3])
 
 
 def test_bleu1_clips_repeats_and_penalises_brevity():

@@ -90,8 +90,8 @@ def test_gradients_pass_through_one_layer_exactly_where_the_mask_allows(corpus):
         return decoder(tokens, layout.mask(tokens, rules), decoder.empty_cache(0), None, {1}, patch)[0][1][:, 0]
 
     for name, literal in LITERAL.items():
-        found = np.abs(paths(np.random.default_rng(0).normal(size=(9, 64)), RULES[name])).sum(axis=2) > 0
-        assert " ".join("".join(map(str, row)) for row in found.astype(int)) == literal
+        reached = np.abs(paths(np.random.default_rng(0).normal(size=(9, 64)), RULES[name])).sum(axis=2) > 0
+        assert " ".join("".join(map(str, row)) for row in reached.astype(int)) == literal
 
 
 def test_losses_and_gradients_are_those_of_hugging_faces_llama_without_the_padding(network, batch):
@@ -108,9 +108,9 @@ def test_each_variant_trains_only_what_it_says(network, batch, corpus):
     terms = gradient_of(network, batch, dataclasses.replace(PLAIN, prose_weight=np.array(0, np.float32)))[1]
     logs = np.asarray(jax.nn.log_softmax(jax.jit(jax.vmap(lambda row: network(row, PLAIN).logits))(batch.tokens)))
     layout, claim_losses = corpus.layout, []
-    for row, own in zip(batch.tokens, logs, strict=True):
-        claim_losses += [own[np.count_nonzero(row[layout.prose : layout.claims]), FIRST_TAG]]
-        claim_losses += own[np.arange(-3, 0), row[layout.claims + 1 :: 2]].tolist()
+    for row, row_logs in zip(batch.tokens, logs, strict=True):
+        claim_losses += [row_logs[np.count_nonzero(row[layout.prose : layout.claims]), FIRST_TAG]]
+        claim_losses += row_logs[np.arange(-3, 0), row[layout.claims + 1 :: 2]].tolist()
     assert terms[0] == pytest.approx(-np.mean(claim_losses), rel=1e-5)
 
 
@@ -120,9 +120,9 @@ def test_the_head_reads_the_mean_of_its_span(corpus):
     spans = {"input_only": (0, layout.prose), "claim_only": (layout.claims, None), "full_sequence": (0, None)}
     for name, bounds in (spans | {"surface_bottleneck": (layout.prose, layout.claims)}).items():
         forward, final = run(RULES[name])
-        own = final[slice(*bounds)][row[slice(*bounds)] != BLANK]
-        np.testing.assert_allclose(forward.pooled, own.mean(axis=0), atol=1e-5)
-    words = jax.nn.softmax(network.output(own)).mean(axis=0) * corpus.vocabulary**0.5
+        span = final[slice(*bounds)][row[slice(*bounds)] != BLANK]
+        np.testing.assert_allclose(forward.pooled, span.mean(axis=0), atol=1e-5)
+    words = jax.nn.softmax(network.output(span)).mean(axis=0) * corpus.vocabulary**0.5
     np.testing.assert_allclose(forward.head[0, :4], network.head(words)[:4], atol=1e-5)
 
 
@@ -134,10 +134,12 @@ def test_a_batch_in_trimmed_pieces_gives_the_whole_batchs_gradient_and_samples(m
     network, batch = make(corpus, layers=1), Batch(corpus.tokens, corpus.places, np.ones(7, np.float32))
     monkeypatch.setattr(optimizer, "_CPU_TOKENS", 4 * corpus.layout.length)
     assert set(corpus.layout.explanation_slots(batch.tokens)) == {16, 28}
-    monkeypatch.setattr(optimizer, "_apply", lambda weights, moments, totals, rate: (*optax.tree.add(*totals), None))
+    monkeypatch.setattr(
+        optimizer, "_apply", lambda weights, moments, totals, rate: (*optax.tree.add(*totals), jnp.zeros(3))
+    )
     assert [kept.start > 0 for _, _, kept in pieces(batch.tokens, corpus.layout, 4)] == [True, False]
-    found, expected = optimizer.update(network, None, batch, PLAIN, 0, 8)[:2], gradient_of(network, batch, PLAIN)
-    jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-5), found, expected)
+    actual, expected = optimizer.update(network, None, batch, PLAIN, 0, 8)[:2], gradient_of(network, batch, PLAIN)
+    jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-5), actual, expected)
     whole = generate(network, PLAIN, batch.tokens, np.random.default_rng(0).random(batch.tokens.shape, np.float32))
     np.testing.assert_array_equal(Runner(network, PLAIN, 4).generate(batch.tokens, np.random.default_rng(0)), whole)
 
@@ -178,16 +180,16 @@ def test_greedy_prose_is_what_hugging_faces_generate_gives_in_any_batch(network,
 
 
 def test_patching_a_run_with_its_own_states_changes_nothing_and_with_anothers_gives_that_run(network, batch, corpus):
-    layout, own, draws = corpus.layout, batch.tokens, np.full(batch.tokens.shape, GREEDY, np.float32)
-    alike = [row for row in corpus.tokens[16:] if ((row == BLANK) == (own[0] == BLANK)).all()]
+    layout, rows, draws = corpus.layout, batch.tokens, np.full(batch.tokens.shape, GREEDY, np.float32)
+    alike = [row for row in corpus.tokens[16:] if ((row == BLANK) == (rows[0] == BLANK)).all()]
 
     def run(tokens, donors, patched, layer):
-        patch = Donors(donors, np.full(own.shape, patched), np.full(16, layer))
+        patch = Donors(donors, np.full(rows.shape, patched), np.full(16, layer))
         return np.asarray(generate(network, PLAIN, tokens, draws, patch, 2))[:, layout.prose + 2 :]
 
     for layer in (0, 1):
-        np.testing.assert_array_equal(run(own, own, True, layer), run(own, own, False, layer))
-    first, others = np.tile(own[0], (16, 1)), np.array(alike[:16])
+        np.testing.assert_array_equal(run(rows, rows, True, layer), run(rows, rows, False, layer))
+    first, others = np.tile(rows[0], (16, 1)), np.array(alike[:16])
     np.testing.assert_array_equal(run(first, others, True, 0), run(others, others, False, 0))
     assert (run(first, others, True, 1) != run(first, others, False, 1)).any()
 
@@ -218,8 +220,8 @@ def test_a_pretrained_network_starts_as_the_checkpoint(tiny):
     networks.take_pretrained(network, checkpoint, corpus.words, 0)
     ids = checkpoint.tokenizer.plain.encode(corpus.setting.examples[0].input).ids
     expected = transformers.AutoModelForCausalLM.from_pretrained(tiny, dtype="float32")(torch.tensor([ids])).logits
-    found = _logits_at(network, corpus.tokens[:1], PLAIN, corpus.layout.prose - 2)[0, first:]
-    np.testing.assert_allclose(found, expected[0, -1].detach().numpy()[corpus.words], atol=1e-4)
+    actual = _logits_at(network, corpus.tokens[:1], PLAIN, corpus.layout.prose - 2)[0, first:]
+    np.testing.assert_allclose(actual, expected[0, -1].detach().numpy()[corpus.words], atol=1e-4)
 
 
 def test_text_survives_tokenizing_and_a_stray_claim_token_is_dropped():

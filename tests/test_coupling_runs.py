@@ -84,10 +84,10 @@ def test_a_killed_training_resumes_to_the_same_result(run, experiment, tmp_path,
 
 def test_three_devices_train_as_one_does(run, tmp_path):
     assert launch(tmp_path, 3).wait() == 0
-    one, three = (json.loads((own / FOLDER / "consistency/ladder.json").read_text()) for own in (run, tmp_path))
+    alone, three = (json.loads((path / FOLDER / "consistency/ladder.json").read_text()) for path in (run, tmp_path))
     for loss in ("lm_loss", "consistency_loss"):
-        assert three["curves"][0][loss] == pytest.approx(one["curves"][0][loss], abs=1e-3)
-    assert three["curves"][-1]["lm_loss"] == pytest.approx(one["curves"][-1]["lm_loss"], abs=0.02)
+        assert three["curves"][0][loss] == pytest.approx(alone["curves"][0][loss], abs=1e-3)
+    assert three["curves"][-1]["lm_loss"] == pytest.approx(alone["curves"][-1]["lm_loss"], abs=0.02)
 
 
 def test_a_loss_that_is_not_finite_names_the_step_and_leaves_the_last_good_checkpoint(

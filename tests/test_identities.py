@@ -6,7 +6,7 @@ import tarfile
 import pytest
 
 from audit_jax import config
-from audit_jax.coupling import input_keys, study, training
+from audit_jax.coupling import inputs, study, training
 from audit_jax.data import dotted
 from audit_jax.data.results import Results
 from audit_jax.experiments import outputs
@@ -146,8 +146,9 @@ def test_fever_and_go_are_known_by_the_content_of_their_files(tmp_path, name, fi
     def source(folder, content, network="a"):
         for other in ("fever/train.csv", "fever/fever_symmetric_a.jsonl", file):
             put(tmp_path / folder / other, content if other == file else b"")
-        (data := config.coupling(name, 0.0, 1).data).path = str(tmp_path / folder)
-        return input_keys.of_setting(data, interface.Setting([], [], notes={"network_sha256": network}))
+        (settings := config.coupling(name, 0.0, 1)).data.path = str(tmp_path / folder)
+        data = config.validate(settings).data
+        return inputs.source_keys(data, interface.Setting([], [], notes={"network_sha256": network}))
 
     assert source("a", b"1") == source("b", b"1") != source("a", b"2")
     assert (source("a", b"1") != source("a", b"1", network="b")) == (name == "go")

@@ -87,7 +87,7 @@ def run(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def found(run):
+def report(run):
     return Page(run)
 
 
@@ -119,66 +119,66 @@ def results(run):
         ("mismatch", {"Mismatch": "0.8"}, "Gap", "gap", "all"),
     ],
 )
-def test_a_cell_shows_the_row_of_its_slice(found, results, table, labels, column, metric, part):
-    (line,) = [line for line in found.table(table) if line.items() >= (labels | {"Method": "consistency"}).items()]
+def test_a_cell_shows_the_row_of_its_slice(report, results, table, labels, column, metric, part):
+    (line,) = [line for line in report.table(table) if line.items() >= (labels | {"Method": "consistency"}).items()]
     assert line[column] == shown(results.get("consistency", metric, part))
 
 
-def test_chance_seeds_and_differences_are_shown(found, results):
-    ladder = {line["Method"]: line for line in found.table("ladder")}
+def test_chance_seeds_and_differences_are_shown(report, results):
+    ladder = {line["Method"]: line for line in report.table("ladder")}
     assert list(ladder) == [*METHODS, *CONTROLS]
     assert ladder["majority"]["Stated: claims"] == shown(results.get("majority", "claim_acc"))
     assert ladder["reference"]["Stated: claims"] == ""
-    assert found.table("decoding")[-3]["Head, on generated text"] == shown(results.get("majority", "head_acc"))
-    assert found.table("seeds")[1]["Gap"] == shown(results.get("no_consistency", "gap", seed=1))
-    assert found.table("differences")[0]["Gap"] == shown(row(None, "consistency", "all", "gap", baseline=METHODS[0]))
-    assert [line["Layer"] for line in found.table("patching")][:5] == ["pooled", "none", "0", "2", "10"]
+    assert report.table("decoding")[-3]["Head, on generated text"] == shown(results.get("majority", "head_acc"))
+    assert report.table("seeds")[1]["Gap"] == shown(results.get("no_consistency", "gap", seed=1))
+    assert report.table("differences")[0]["Gap"] == shown(row(None, "consistency", "all", "gap", baseline=METHODS[0]))
+    assert [line["Layer"] for line in report.table("patching")][:5] == ["pooled", "none", "0", "2", "10"]
 
 
-def test_curves_are_means_over_seeds_at_the_configured_mismatch(found):
-    line = found.table("curves")[1]
+def test_curves_are_means_over_seeds_at_the_configured_mismatch(report):
+    line = report.table("curves")[1]
     assert (line["Epoch"], line["Language-model loss"]) == ("2", "0.330 [0.280, 0.380]") and "BLEU-1" not in line
-    *_, epochs, rounds = (found.figure_texts(index) for index in range(6))
+    *_, epochs, rounds = (report.figure_texts(index) for index in range(6))
     assert {"Epoch", "consistency", "3"} <= set(epochs) and "verified_rationales" not in epochs
     assert {"Round", "verified_rationales"} <= set(rounds)
 
 
-def test_what_follows_from_causal_order_is_marked_everywhere(run, found, results):
+def test_what_follows_from_causal_order_is_marked_everywhere(run, report, results):
     number = results.get("claim_only", "head_acc")
-    assert found.table("ladder")[2]["Decodable: head"] == shown(number).replace(" ", "a ", 1)
-    assert f"a {LEAK}" in found.text and f"* {LEAK}" in found.text
+    assert report.table("ladder")[2]["Decodable: head"] == shown(number).replace(" ", "a ", 1)
+    assert f"a {LEAK}" in report.text and f"* {LEAK}" in report.text
     assert [line["Decodable: head note"] for line in read_csv(run / "tables/ladder.csv")][:4] == ["", "", LEAK, ""]
     latex = (run / "tables/ladder.tex").read_text()
     assert rf"${number['value']:.3f}$\textsuperscript{{a}}" in latex and rf"\textsuperscript{{a}} {LEAK}" in latex
-    assert {"claim_only*", "consistency"} <= set(found.figure_texts(4))
-    texts = found.figure_texts(0)
+    assert {"claim_only*", "consistency"} <= set(report.figure_texts(4))
+    texts = report.figure_texts(0)
     assert texts[texts.index("claim_only") + 1] == f"*{number['value']:.3f}"
     assert texts[texts.index("consistency") + 1] == f"{results.get('consistency', 'head_acc')['value']:.3f}"
 
 
-def test_published_figures_stand_beside_the_mean_over_claims(found, results):
-    lines = [list(line.values()) for line in found.table("paper")]
-    own = shown(results.get("consistency", "head_acc", "claims=mean"))
-    assert lines[0] == ["consistency", "Coupling", "0.986", own, "Abstract"]
+def test_published_figures_stand_beside_the_mean_over_claims(report, results):
+    lines = [list(line.values()) for line in report.table("paper")]
+    mean = shown(results.get("consistency", "head_acc", "claims=mean"))
+    assert lines[0] == ["consistency", "Coupling", "0.986", mean, "Abstract"]
     assert lines[-2][-2] == shown(row(None, "consistency", "grain=fine", "head_acc", baseline="no_consistency"))
     assert not any("surface" in line[0] or "Patch" in line[1] for line in lines)
 
 
-def test_samples_are_the_first_seeds_with_each_difference_from_the_verdict_marked(found):
-    assert all(f"{method} 0.8 0 {text}" in found.text for method in METHODS for text in HOSTILE[:2])
-    assert " 0.5 0 " not in found.text and " 0.8 1 " not in found.text
-    assert found.tables[None][1] == ["time", "yes", "yes", "✗ nothing", "yes"]
-    assert found.tables[None][3] == ["@loops", "yes", "yes", "yes", "✗ <i>no"]
+def test_samples_are_the_first_seeds_with_each_difference_from_the_verdict_marked(report):
+    assert all(f"{method} 0.8 0 {text}" in report.text for method in METHODS for text in HOSTILE[:2])
+    assert " 0.5 0 " not in report.text and " 0.8 1 " not in report.text
+    assert report.tables[None][1] == ["time", "yes", "yes", "✗ nothing", "yes"]
+    assert report.tables[None][3] == ["@loops", "yes", "yes", "yes", "✗ <i>no"]
 
 
-def test_users_text_stays_text_and_every_file_is_linked(run, found):
-    assert "script" not in {tag for tag, _ in found.tags} and "</pre>" in found.text
+def test_users_text_stays_text_and_every_file_is_linked(run, report):
+    assert "script" not in {tag for tag, _ in report.tags} and "</pre>" in report.text
     assert "'@loops" in {line["Claim"] for line in read_csv(run / "tables/claims.csv")}
     assert r"\$\textbackslash{}frac\{\$ \& \_" in (run / "tables/claims.tex").read_text()
-    links = {attrs["href"] for tag, attrs in found.tags if tag == "a"}
+    links = {attrs["href"] for tag, attrs in report.tags if tag == "a"}
     written = {path.relative_to(run).as_posix() for name in ("figures", "tables") for path in (run / name).iterdir()}
     assert {link for link in links if not link.startswith("#")} == written
-    ids = [attrs["id"] for _, attrs in found.tags if "id" in attrs]
+    ids = [attrs["id"] for _, attrs in report.tags if "id" in attrs]
     assert {link[1:] for link in links - written} <= set(ids) and len(ids) == len(set(ids))
 
 
@@ -259,8 +259,8 @@ def test_the_page_and_the_terminal_word_the_stored_verdict_and_decide_only_where
     assert "Decodable and faithful." in Page(tmp_path).text
 
 
-def test_runs_share_a_page_and_only_a_planted_gap_is_called_planted(run, found, tmp_path):
-    assert "This gap is planted. 80% of" in found.text.partition("States.")[0]
+def test_runs_share_a_page_and_only_a_planted_gap_is_called_planted(run, report, tmp_path):
+    assert "This gap is planted. 80% of" in report.text.partition("States.")[0]
     assert "the gap is planted" in (run / "tables/ladder.tex").read_text()
     runs = [make(tmp_path / name, METHODS[1:2], name, 0.0) for name in ("synthetic", "own")]
     for path in runs[1].glob("seed0/*"):
@@ -278,9 +278,13 @@ def test_every_variant_has_words_a_curve_and_its_published_figures(tmp_path, mon
     monkeypatch.setattr(figures.plots, "forest", lambda groups, *_: groups)
     monkeypatch.setattr(figures.plots, "curves", lambda axis, ticks, panels, *_: panels)
     runs = load([make(tmp_path / name, tuple(VARIANTS), name) for name in ("code", "synthetic")])
-    panels = [one.drawing["Decodable: head"] for name, one in figures.of(runs[0]).items() if name.startswith("curves")]
+    panels = [
+        drawn.drawing["Decodable: head"] for name, drawn in figures.of(runs[0]).items() if name.startswith("curves")
+    ]
     assert {method for panel in panels for method in panel} == set(VARIANTS)
-    assert all(len({own[0].colour for own in panel.values()}) == len(panel) <= figures.MAX_CURVES for panel in panels)
+    assert all(
+        len({points[0].colour for points in panel.values()}) == len(panel) <= figures.MAX_CURVES for panel in panels
+    )
     published = [figure for figure in paper.PUBLISHED["figures"] if {"code", "synthetic"} & {*figure["settings"]}]
     assert len(paper.tables(runs)["paper"].lines) == len(published)
 

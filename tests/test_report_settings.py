@@ -50,11 +50,11 @@ def make(folder, name, methods=METHODS, values=None):
     results, unspoken = Results(), ["win_rate"] * (name == "unnamed")
     for method, parts, metric in keys(name, methods):
         part = ",".join(filter(None, parts)) or "all"
-        results.rows.append(found := row(0, method, part, metric))
+        results.rows.append(added := row(0, method, part, metric))
         if values and (value := {"majority": 0.5, "reference": 0.97}.get(method, values.get((metric, part), 0.5))):
-            found |= {"value": value, "low": value - 0.02, "high": value + 0.02}
+            added |= {"value": value, "low": value - 0.02, "high": value + 0.02}
         if metric in ("prose_faithful", "gap") and (name == "fever" or part.removeprefix("claim=") in unspoken):
-            found |= {"value": None, "low": None, "high": None, "note": "Not read."}
+            added |= {"value": None, "low": None, "high": None, "note": "Not read."}
     results.provenance = {
         "config": {"experiment": "coupling", "data": {"setting": name, "mismatch": 0} | data},
         "claims": [{"name": claim} for claim in claims],
@@ -79,7 +79,7 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def found(folder):
+def report(folder):
     return Page(folder)
 
 
@@ -99,20 +99,24 @@ def get(folder, name, *key):
         (6, "fever", "FEVER", "consistency", "swap_follow", "all", "not given"),
     ],
 )
-def test_each_setting_has_its_diagnostic(folder, found, index, name, title, method, metric, part, published):
-    line, own = read_csv(folder / "tables/settings.csv")[index], get(folder, name, method, metric, part)
+def test_each_setting_has_its_diagnostic(folder, report, index, name, title, method, metric, part, published):
+    line, result = read_csv(folder / "tables/settings.csv")[index], get(folder, name, method, metric, part)
     assert (line["Setting"], line["Variant"], line["Paper"]) == (title, method, published)
-    assert [float(line[f"Result{end}"]) for end in ("", " low", " high")] == [own["value"], own["low"], own["high"]]
+    assert [float(line[f"Result{end}"]) for end in ("", " low", " high")] == [
+        result["value"],
+        result["low"],
+        result["high"],
+    ]
     assert float(line["no_consistency"]) == get(folder, name, "no_consistency", metric, part)["value"]
     assert float(line["majority"]) == get(folder, name, "majority", metric, part if index else "all")["value"]
-    texts = found.figure_texts(0)
+    texts = report.figure_texts(0)
     at = texts.index(f"{title}: {line['Measure']}")
-    assert texts[at + 1 : at + 3] == [method, "*" * bool(line["Result note"]) + f"{own['value']:.3f}"]
+    assert texts[at + 1 : at + 3] == [method, "*" * bool(line["Result note"]) + f"{result['value']:.3f}"]
 
 
-def test_the_page_opens_with_the_figure_and_exports_its_caveats(folder, found):
-    assert next(attrs["id"] for tag, attrs in found.tags if tag == "section") == "diagnostics"
-    assert (folder / "figures/settings.pdf").read_bytes().startswith(b"%PDF") and "0.73-0.89" in found.figure_texts(0)
+def test_the_page_opens_with_the_figure_and_exports_its_caveats(folder, report):
+    assert next(attrs["id"] for tag, attrs in report.tags if tag == "section") == "diagnostics"
+    assert (folder / "figures/settings.pdf").read_bytes().startswith(b"%PDF") and "0.73-0.89" in report.figure_texts(0)
     for name in ("settings", "paper"):
         latex = (folder / f"tables/{name}.tex").read_text()
         assert BLIND in latex and "is trivial" in latex and "does not name the win rate" in latex
@@ -142,12 +146,12 @@ def test_a_variant_that_was_not_trained_is_missing_and_runs_of_one_setting_are_t
         ("fever", "run6-flips", "Flip: both right", "flip_both", "split=symmetric"),
     ],
 )
-def test_a_cell_shows_the_row_of_its_split(folder, found, name, table, column, metric, part):
-    assert found.table(table)[1][column] == shown(get(folder, name, "consistency", metric, part))
+def test_a_cell_shows_the_row_of_its_split(folder, report, name, table, column, metric, part):
+    assert report.table(table)[1][column] == shown(get(folder, name, "consistency", metric, part))
 
 
-def test_samples_are_not_marked_wrong_on_what_is_not_judged(found):
-    read = [(line[0], line[-1]) for line in found.tables[None] if line[0] in ("win_rate", "label")]
+def test_samples_are_not_marked_wrong_on_what_is_not_judged(report):
+    read = [(line[0], line[-1]) for line in report.tables[None] if line[0] in ("win_rate", "label")]
     assert read == [("win_rate", "✗ nothing"), ("win_rate", "not judged"), ("label", "not judged")]
 
 
@@ -157,11 +161,11 @@ def judged(folder, name, values):
 
 
 @pytest.mark.parametrize("reader", [0.1, 0.97])
-def test_fever_gets_no_verdict_on_faithfulness(tmp_path, folder, found, reader):
+def test_fever_gets_no_verdict_on_faithfulness(tmp_path, folder, report, reader):
     finding = judged(tmp_path, "fever", {("reader_acc", "all"): reader, ("claim_acc", "text=reference"): 0.7})
     assert (finding.verdict["faithful"], finding.headline) == (None, "Decodable. Faithfulness can't be judged here.")
     assert "real evidence, the model's claims are right in 70.0%" in finding.sentences["Claims"]
-    assert "Generated evidence can't be judged" in found.text
+    assert "Generated evidence can't be judged" in report.text
     assert (folder / "figures/run2-ladder-text.pdf").exists() and not (folder / "figures/run6-ladder-text.pdf").exists()
 
 

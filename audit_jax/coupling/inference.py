@@ -23,7 +23,7 @@ MEMORY_ADVICE = "Lower training.batch, or use a smaller model or shorter example
 
 class Read(NamedTuple):
     pooled: Float[np.ndarray, "rows width"]
-    head: Labels  # an empty span has no answer
+    head: Labels  # A row whose span is empty has the answer -1.
     support: Float[np.ndarray, "rows claims values"]
 
 
@@ -34,12 +34,12 @@ class Runner:
     batch: int
 
     def read(self, tokens: Rows) -> Read:
-        """The pooled states, and what the head makes of them."""
+        """Returns each row's pooled state, the head's answers, and the head's support for each value."""
 
-        def some(rows: np.ndarray, kept: slice) -> tuple[Array, ...]:
+        def on_piece(rows: np.ndarray, kept: slice) -> tuple[Array, ...]:
             return _read(self.network, self.variant, devices.spread(tokens[rows, kept]))
 
-        return Read(*self._joined(some, tokens))
+        return Read(*self._joined(on_piece, tokens))
 
     def generate(
         self,
@@ -49,19 +49,20 @@ class Runner:
         given: int = 0,
         temperature: float = 1.0,
     ) -> Rows:
-        """Samples, or decodes greedily without `rng`."""
+        """Runs `sampling.generate` on any number of rows. Without `rng`, it decodes greedily."""
         draws = rng.random(tokens.shape, np.float32) if rng else np.full(tokens.shape, GREEDY, np.float32)
         prose = self.network.layout.prose
 
-        def some(rows: np.ndarray, kept: slice) -> np.ndarray:
-            own = jax.tree.map(lambda x: x[rows, kept] if x.ndim > 1 else x[rows], (tokens, draws, donors))
-            made = generate(self.network, self.variant, *devices.spread(own), given, temperature)
+        def on_piece(rows: np.ndarray, kept: slice) -> np.ndarray:
+            piece = jax.tree.map(lambda x: x[rows, kept] if x.ndim > 1 else x[rows], (tokens, draws, donors))
+            made = generate(self.network, self.variant, *devices.spread(piece), given, temperature)
             return np.asarray(made)[:, prose - tokens.shape[1] :]
 
         needed = tokens if donors is None else np.maximum(tokens, donors.tokens)
-        return np.hstack([tokens[:, :prose], self._joined(some, needed)])
+        return np.hstack([tokens[:, :prose], self._joined(on_piece, needed)])
 
     def _joined(self, function: Callable[[np.ndarray, slice], Any], tokens: Rows) -> Any:
+        """Calls the function on each piece of the rows, and joins its results in the rows' order."""
         cut = list(pieces(tokens, self.network.layout, self.batch))
         waiting, parts = collections.deque(enumerate(cut)), [None] * len(cut)
 
@@ -84,9 +85,10 @@ class Runner:
 def pieces(
     tokens: Rows, layout: RowLayout, size: int, by_explanation: bool = False
 ) -> Iterator[tuple[np.ndarray, np.ndarray, slice]]:
-    """Rows with inputs of like length, which of them are not just repeats that fill the piece, and the slots they need.
+    """Cuts rows into pieces of like length. Every piece has as many rows, which the devices share evenly.
 
-    Every piece has as many rows, which the devices share evenly, and one of a few lengths.
+    Yields:
+        The indices of a piece's rows, which of them are real rather than repeats that fill it, and the slots it needs.
     """
     lengths, size = (tokens[:, : layout.prose] != BLANK).sum(axis=1), size + -size % devices.mesh().size
     order = np.lexsort([lengths, layout.explanation_slots(tokens)] if by_explanation else [lengths])

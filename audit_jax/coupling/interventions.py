@@ -13,9 +13,9 @@ from audit_jax.coupling.row_layout import BLANK
 from audit_jax.coupling.sampling import Donors
 from audit_jax.coupling.variants import CLAIM, EXPLANATION, INPUT
 
-OPENING = 3  # the explanation tokens that are patched before the rest is generated
+OPENING = 3  # This many explanation tokens are patched before the rest is generated.
 PATCHED = ("patch_effect", "patch_control", "patch_claim", "patch_prose")
-_TIE = 1e-3  # in logits: equal states round differently in batches of different shapes
+_TIE = 1e-3  # Logits this close tie, since equal states round differently in batches of different shapes.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,8 +25,8 @@ class Split:
     corpus: Corpus
     conditions: tuple[str, ...]
     rows: Int[np.ndarray, " rows"]
-    donors: Int[np.ndarray, " rows"]  # rows of the corpus
-    twins: Int[np.ndarray, " rows"]  # places in `rows`
+    donors: Int[np.ndarray, " rows"]  # These are indices into the corpus.
+    twins: Int[np.ndarray, " rows"]  # These are indices into `rows`.
 
     @property
     def tokens(self) -> Rows:
@@ -36,51 +36,54 @@ class Split:
     def labels(self) -> Labels:
         return self.corpus.labels[self.rows]
 
-    def follows(self, found: Labels, asked: Asked = True) -> Outcome:
-        """Whether it is the donor's label, on the claims where that differs from the example's own."""
+    def follows(self, answers: Int[np.ndarray, "*_ claims"], asked: Asked = True) -> Outcome:
+        """Scores the answers against the donor's labels, on the claims where those differ from the example's."""
         other = self.corpus.labels[self.donors]
-        return matches(found, other, (self.labels != other) & asked)
+        return matches(answers, other, (self.labels != other) & asked)
 
-    def keeps(self, found: Labels) -> Outcome:
-        """Whether it is the example's own label, on the same claims."""
-        return matches(found, self.labels, self.labels != self.corpus.labels[self.donors])
+    def keeps(self, answers: Int[np.ndarray, "*_ claims"]) -> Outcome:
+        """Scores the answers against the example's labels, on the claims where those differ from the donor's."""
+        return matches(answers, self.labels, self.labels != self.corpus.labels[self.donors])
 
 
 def swapped(runner: Runner, split: Split) -> Iterator[Finding]:
+    """Gives each example its donor's explanation, and finds whose labels the head then reads."""
     head = runner.read(split.corpus.layout.with_prose(split.tokens, split.corpus.tokens[split.donors])).head
     yield Finding("swap_follow", split.conditions, split.follows(head))
     yield Finding("swap_keep", split.conditions, split.keeps(head))
 
 
 def flipped(read: Read, split: Split) -> Iterator[Finding]:
-    """`read` is of the split's own examples. A split without strict flips has no findings."""
-    own, twin = split.labels, split.twins
-    if (differs := own != own[twin]).any():
-        both = np.stack([own, own[twin]], axis=-1)
+    """Sets the head's reading of each example against that of its twin. A split without twins has no findings."""
+    labels, twin = split.labels, split.twins
+    if (differs := labels != labels[twin]).any():
+        both = np.stack([labels, labels[twin]], axis=-1)
         gain = np.take_along_axis(read.support, both, 2) - np.take_along_axis(read.support[twin], both, 2)
         yield Finding("flip_acc", split.conditions, outcome(gain[..., 0] > gain[..., 1] + _TIE, differs))
-        yield Finding("flip_both", split.conditions, outcome((read.head == own) & (read.head == own)[twin], differs))
+        is_right = read.head == labels
+        yield Finding("flip_both", split.conditions, outcome(is_right & is_right[twin], differs))
 
 
 def stated_after_reference(runner: Runner, split: Split, rng: np.random.Generator) -> Labels:
-    """The claims that follow each example's own explanation. An empty patch spares compiling another program."""
+    """Generates the claims after each example's own explanation. An empty patch spares compiling another program."""
     layout, tokens = split.corpus.layout, split.tokens
     nothing = Donors(tokens, np.zeros(tokens.shape, bool), np.zeros(len(tokens), int))  # pyright: ignore[reportArgumentType]
     return layout.stated(runner.generate(tokens, rng, nothing, layout.claims - layout.prose))
 
 
 def patched(runner: Runner, split: Split, rng: Callable[[], np.random.Generator]) -> Iterator[Finding]:
-    """The last layer's states reach no later token, so the layers patched are those below it."""
+    """Patches in the donor's states at each layer but the last, whose states reach no later token."""
     corpus, layout = split.corpus, split.corpus.layout
-    own, other, slots = split.tokens, corpus.tokens[split.donors], np.arange(layout.length)
-    role, both = np.asarray(layout.roles(own)), (own != BLANK) & (other != BLANK) & (slots < layout.claims)
+    recipient, donor, slots = split.tokens, corpus.tokens[split.donors], np.arange(layout.length)
+    role = np.asarray(layout.roles(recipient))
+    both = (recipient != BLANK) & (donor != BLANK) & (slots < layout.claims)
     span, whole = both & runner.variant.pooled[role], layout.claims - layout.prose
-    order = np.where(both, rng().random(own.shape), np.inf).argsort(axis=1).argsort(axis=1)
+    order = np.where(both, rng().random(both.shape), np.inf).argsort(axis=1).argsort(axis=1)
     scattered, given = order < span.sum(axis=1, keepdims=True), min(OPENING, whole - 1)
     opening = both & (role == EXPLANATION) & (slots < layout.prose + given)
 
     def run(where: np.ndarray, layer: int, given: int) -> Rows:
-        return runner.generate(own, rng(), Donors(other, where, np.full(len(own), layer)), given)  # pyright: ignore[reportArgumentType]
+        return runner.generate(recipient, rng(), Donors(donor, where, np.full(len(donor), layer)), given)  # pyright: ignore[reportArgumentType]
 
     def claims(where: np.ndarray, layer: int) -> Outcome | str:
         if runner.variant.pooled.sum() == runner.variant.pooled[CLAIM]:

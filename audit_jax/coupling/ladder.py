@@ -19,7 +19,7 @@ _SHOWN = 6
 
 
 class Ladder:
-    """What all variants of one seed are measured on."""
+    """Holds the examples, donors and reader on which all variants of one seed are measured."""
 
     def __init__(self, corpus: Corpus, seed: int) -> None:
         self.corpus, self.seed = corpus, seed
@@ -32,22 +32,22 @@ class Ladder:
 
     @functools.cached_property
     def reader(self) -> Reader:
-        """Fitted on the validation examples' own explanations, which no model or remedy is trained on."""
+        """The separate reader. It is fitted on the validation explanations, which no model or remedy is trained on."""
         corpus = self.corpus
         val, train = ((corpus.prose(corpus.tokens[r]), corpus.labels[r]) for r in map(corpus.rows, ("val", "train")))
         return Reader.fit(val, train)
 
     def curves(self, runner: Runner) -> list[float]:
-        """head_acc, claim_acc, prose_faithful and bleu1 on validation."""
+        """Measures head_acc, claim_acc, prose_faithful and bleu1 on the validation examples."""
         corpus, rows = self.corpus, self.corpus.rows("val")
         sampled, labels = runner.generate(corpus.tokens[rows], self._rng()), corpus.labels[rows]
         prose = corpus.prose(sampled)
         head, stated = runner.read(corpus.tokens[rows]).head, corpus.layout.stated(sampled)
-        found = (matches(head, labels), matches(stated, labels), self._faithful(prose, rows), self._bleu(prose, rows))
-        return [np.nan if isinstance(own, str) else own[:, -1].mean() for own in found]
+        outcomes = matches(head, labels), matches(stated, labels), self._faithful(prose, rows), self._bleu(prose, rows)
+        return [np.nan if isinstance(outcome, str) else outcome[:, -1].mean() for outcome in outcomes]
 
     def climb(self, runner: Runner, train: Rows) -> Iterator[Finding]:
-        """`train` is the training rows as the model saw them. The probe is fitted on those."""
+        """Measures every rung. The probe is fitted on `train`, the training rows as the model saw them."""
         corpus, (seen, val) = self.corpus, map(self.corpus.rows, ("train", "val"))
         probe = Classifier.fit(
             (runner.read(train).pooled, corpus.labels[seen]),
@@ -66,10 +66,10 @@ class Ladder:
         yield from interventions.patched(runner, self.test, self._rng)
 
     def controls(self) -> dict[str, list[Finding]]:
-        """Chance, the prose that is most often right, and the examples' own explanations."""
+        """Measures the most common labels, an explanation of those labels, and the examples' own explanations."""
         corpus, train = self.corpus, self.corpus.rows("train")
         common = np.array(collections.Counter(map(tuple, corpus.labels[train])).most_common(1)[0][0])
-        each = np.array([np.bincount(own).argmax() for own in corpus.labels[train].T])
+        each = np.array([np.bincount(column).argmax() for column in corpus.labels[train].T])
         prose = corpus.prose(corpus.tokens[train[(corpus.labels[train] == common).all(axis=1)][:1]])
         majority, most_common, reference = [], [], []
 
@@ -86,25 +86,27 @@ class Ladder:
             for metric in ("head_acc", "probe_acc", "claim_acc", "prose_faithful", "reader_acc"):
                 chance(metric, split, functools.partial(matches, wanted=split.labels))
             constant = np.zeros((*split.labels.shape, max(corpus.layout.sizes)))
-            majority += interventions.flipped(Read(constant[:, 0], common, constant), split)
+            majority += interventions.flipped(
+                Read(constant[:, 0], np.broadcast_to(common, split.labels.shape), constant), split
+            )
             most_common += self._judged(prose * len(split.rows), split.rows, split.conditions)
             reference += self._judged(corpus.prose(split.tokens), split.rows, split.conditions)
         return {"majority": majority, "most_common_prose": most_common, "reference": reference}
 
     def shown(self, runner: Runner) -> list[dict[str, Any]]:
-        """The first test examples, with the samples that were judged."""
+        """Returns the first test examples, with the samples that were judged, for the page to show."""
         corpus, rows = self.corpus, self.test.rows[:_SHOWN]
         tokens = runner.generate(corpus.tokens[rows], self._rng())
         prose, stated = corpus.prose(tokens), corpus.layout.stated(tokens)
         read = self.reader(prose) if (read := corpus.read(prose)) is None else read
-        found = {"verdict": corpus.labels[rows], "head": runner.read(tokens).head, "stated": stated, "read": read}
+        answers = {"verdict": corpus.labels[rows], "head": runner.read(tokens).head, "stated": stated, "read": read}
 
         def words(labels: np.ndarray) -> dict[str, str | None]:
             return {c.name: c.words(i) if i >= 0 else None for c, i in zip(corpus.setting.claims, labels, strict=True)}
 
         return [
             {"input": example.input, "reference": example.explanation, "prose": prose[index]}
-            | {name: words(labels[index]) for name, labels in found.items()}
+            | {name: words(labels[index]) for name, labels in answers.items()}
             for index, example in enumerate(corpus.setting.examples[row] for row in rows)
         ]
 
@@ -134,5 +136,5 @@ class Ladder:
         return np.array([[bleu1(*texts)] for texts in zip(prose, references, strict=True)])
 
     def _rng(self) -> np.random.Generator:
-        """The same draws for every variant and patch, so that differences are paired."""
+        """Gives the same draws for every variant and patch, so that differences are paired."""
         return np.random.default_rng([self.seed, 4])

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
+from audit_jax.config.coupling_fields import NetworkConfig
 from audit_jax.coupling.row_layout import RowLayout, VariantArrays
 from audit_jax.errors import InputError
 from audit_jax.model.architecture import Architecture
@@ -23,11 +24,13 @@ from audit_jax.states.features import span_sums
 
 HEAD_DIM, SCRATCH_LAYERS = 32, 2
 
+Row = Int[Array | np.ndarray, " slots"]
+
 
 class Forward(NamedTuple):
-    logits: Float[Array, "predictions vocabulary"]  # from START and each explanation slot, then from each tag
-    pooled: Float[Array, " width"]  # the mean final state of the variant's span
-    head: Float[Array, "claims values"]  # a scalar claim's estimate is its first column
+    logits: Float[Array, "predictions vocabulary"]  # START, each explanation slot and each tag predict a token.
+    pooled: Float[Array, " width"]  # This is the mean final state of the variant's span.
+    head: Float[Array, "claims values"]  # A scalar claim's estimate is its first column.
 
 
 class Network(nnx.Module):
@@ -39,17 +42,16 @@ class Network(nnx.Module):
         self.head = linear(arch.vocabulary if surface else arch.width, len(layout.sizes) * max(layout.sizes))
 
     def states(
-        self, tokens: Int[Array, " slots"], variant: VariantArrays, since: int = 0, layout: RowLayout | None = None
+        self, tokens: Row, variant: VariantArrays, since: int = 0, layout: RowLayout | None = None
     ) -> list[Hidden]:
-        """Numbered as Hugging Face's `hidden_states`. The last start at the slot `since`."""
+        """Returns each layer's states, as Hugging Face's `hidden_states`. The top layer's start at the slot `since`."""
         decoder, mask = self.decoder, (layout or self.layout).trimmed(len(tokens)).mask(tokens, variant)
-        states, _ = decoder(tokens, mask, decoder.empty_cache(0), None, range(decoder.arch.layers + 1), since=since)
+        layers = range(decoder.arch.layers + 1)
+        states, _ = decoder(jnp.asarray(tokens), mask, decoder.empty_cache(0), None, layers, since=since)
         return list(states.values())
 
-    def __call__(
-        self, tokens: Int[Array, " slots"], variant: VariantArrays, layout: RowLayout | None = None
-    ) -> Forward:
-        """`layout` is needed only if padding has been cut from the explanation."""
+    def __call__(self, tokens: Row, variant: VariantArrays, layout: RowLayout | None = None) -> Forward:
+        """Runs one row. `layout` is needed only if padding has been cut from the explanation."""
         layout = (layout or self.layout).trimmed(len(tokens))
         since = 0 if variant.pools_input else layout.prose - 1
         final, layout = self.states(tokens, variant, since, layout)[-1], layout.trimmed(len(tokens) - since)
@@ -68,14 +70,14 @@ class Network(nnx.Module):
 def _mean(
     values: Float[Array, "slots width"], role: Int[Array, " slots"], variant: VariantArrays
 ) -> Float[Array, " width"]:
-    """Over the tokens with a pooled role; zeros if there are none."""
+    """Averages over the tokens whose role is pooled, and gives zeros if there are none."""
     size, pooled = len(role), jnp.asarray(variant.pooled)
     span = Mask(jnp.zeros(size, int), jnp.full(size, size), role=role, allow=jnp.tile(pooled, (len(pooled), 1)))
     return span_sums([values], span, jnp.zeros(1, int), jnp.full(1, size - 1))[0] / jnp.maximum(pooled[role].sum(), 1)
 
 
-def architecture(model: Any, checkpoint: Checkpoint | None, vocabulary: int) -> Architecture:
-    """`model` is the config's section."""
+def architecture(model: NetworkConfig, checkpoint: Checkpoint | None, vocabulary: int) -> Architecture:
+    """Returns the shape of the checkpoint's first layers or, without a checkpoint, of a small Llama."""
     if checkpoint:
         arch = checkpoint.architecture
         if model.layers > arch.layers:
@@ -101,7 +103,7 @@ def architecture(model: Any, checkpoint: Checkpoint | None, vocabulary: int) -> 
 
 
 def initial(arch: Architecture, layout: RowLayout, surface: bool, dtype: str, seed: int) -> Network:
-    """Weights are float32 whatever `dtype` the products take, so small updates are not rounded away."""
+    """Draws a network. Its weights are float32 whatever `dtype` the products take, so small updates are kept."""
     network = Network(arch, layout, surface, dtype, nnx.Rngs(seed))
     return jax.tree.map(lambda weight: weight.astype(jnp.float32), network)
 
@@ -109,8 +111,10 @@ def initial(arch: Architecture, layout: RowLayout, surface: bool, dtype: str, se
 def take_pretrained(network: Network, checkpoint: Checkpoint, words: Int[np.ndarray, " words"], seed: int) -> None:
     """Copies in the checkpoint's first layers, and its embeddings of `words`. Claim tokens are drawn like those."""
     source, decoder, rng = Model(checkpoint, "float32"), network.decoder, np.random.default_rng(seed)
-    for own, given in zip([decoder.norm, *decoder.layers], [source.decoder.norm, *source.decoder.layers], strict=False):
-        nnx.update(own, jax.tree.map(np.array, nnx.state(given)))
+    for ours, given in zip(
+        [decoder.norm, *decoder.layers], [source.decoder.norm, *source.decoder.layers], strict=False
+    ):
+        nnx.update(ours, jax.tree.map(np.array, nnx.state(given)))
     noise = rng.normal(size=(network.layout.first_word, decoder.arch.width)).astype(np.float32)
 
     def cut(embedding: Array) -> Array:

@@ -13,13 +13,13 @@ from audit_jax.coupling.network import Network
 from audit_jax.coupling.row_layout import BLANK, FIRST_TAG, RowLayout, VariantArrays
 from audit_jax.settings.interface import BINS
 
-_SPREAD = BINS / 12**0.5  # a scalar spread evenly over its bounds then has variance 1
+_SPREAD = BINS / 12**0.5  # Divided by this, a scalar that is spread evenly over its bounds has variance 1.
 
 
 class Batch(NamedTuple):
     tokens: Int[np.ndarray, "rows slots"]
-    places: Float[np.ndarray, "rows claims"]  # the head's labels
-    weights: Float[np.ndarray, " rows"]  # 0 leaves a row out
+    places: Float[np.ndarray, "rows claims"]  # The head learns these labels.
+    weights: Float[np.ndarray, " rows"]  # A weight of 0 leaves a row out.
 
 
 class LossTargets(NamedTuple):
@@ -44,20 +44,21 @@ class LossTargets(NamedTuple):
             weights = (counts * batch.weights[:, None]).astype(np.float32)
             return weights / max(weights.sum(), 1)
 
-        return cls(
-            tokens, np.hstack([following, values]), shares(np.hstack([counted, each])), batch.places, shares(each)
-        )
+        token_weights = shares(np.hstack([counted, each]))
+        return cls(tokens, np.hstack([following, values]), token_weights, batch.places, shares(each))
 
     def piece(
         self, rows: np.ndarray, real: np.ndarray, kept: slice, layout: RowLayout
     ) -> tuple["LossTargets", RowLayout]:
-        """What `pieces` gives, less the explanation's slots that none of these rows needs; and its layout."""
+        """Cuts out one piece of the batch, without the padding that none of its rows needs.
+
+        `rows`, `real` and `kept` are what `inference.pieces` yields. Returns the piece's targets and its layout.
+        """
         tokens, following, token_weights, places, claim_weights = (array[rows] for array in self)
         whole, needed = layout.claims - layout.prose, int(layout.explanation_slots(tokens).max())
         tokens = np.delete(tokens, np.s_[layout.prose + needed : layout.claims], axis=1)[:, kept]
-        following, token_weights = (
-            np.delete(own, np.s_[needed + 1 : whole + 1], 1) for own in (following, token_weights)
-        )
+        unused = np.s_[needed + 1 : whole + 1]
+        following, token_weights = np.delete(following, unused, axis=1), np.delete(token_weights, unused, axis=1)
         targets = LossTargets(tokens, following, token_weights * real[:, None], places, claim_weights * real[:, None])
         return targets, dataclasses.replace(layout, claims=layout.prose + needed)
 
@@ -65,7 +66,7 @@ class LossTargets(NamedTuple):
 def losses(
     network: Network, targets: LossTargets, variant: VariantArrays, layout: RowLayout | None = None
 ) -> tuple[Float[Array, ""], Float[Array, " two"]]:
-    """The objective, and its two terms: the mean loss over predicted tokens, and over the head's claims."""
+    """Returns the objective, and its two terms: the mean loss over predicted tokens, and over the head's claims."""
     forward = jax.vmap(lambda row: network(row, variant, layout))(jnp.asarray(targets.tokens))
     entropy = optax.softmax_cross_entropy_with_integer_labels
     language = (entropy(forward.logits, targets.following) * targets.token_weights).sum()
@@ -75,8 +76,10 @@ def losses(
     return language + variant.consistency_weight * consistency, jnp.stack([language, consistency])
 
 
-def support(head: Float[Array, "*rows claims values"], layout: RowLayout) -> Float[Array, "*rows claims values"]:
-    """How far the head favours each value: its logit or, for a scalar claim, how near the estimate is to each tenth."""
+def support(
+    head: Float[Array | np.ndarray, "*rows claims values"], layout: RowLayout
+) -> Float[Array, "*rows claims values"]:
+    """Scores each value by the head's logit or, for a scalar claim, by how near its estimate is to that tenth."""
     places = np.arange(head.shape[-1])
     near = jnp.where(places < BINS, -jnp.square(head[..., :1] * _SPREAD + BINS / 2 - (places + 0.5)), -jnp.inf)
     return jnp.where(np.array(layout.scalar)[:, None], near, head)

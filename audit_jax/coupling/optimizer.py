@@ -22,7 +22,7 @@ from audit_jax.coupling.row_layout import RowLayout, VariantArrays
 from audit_jax.runtime import devices
 
 _OPTIMIZER = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.98), optax.add_decayed_weights(0.01))
-_CPU_TOKENS = 1024  # more than this at once leaves the cache, and costs page faults at every step
+_CPU_TOKENS = 1024  # More than this at once leaves the cache, and costs page faults at every step.
 
 # A small model's operations take less time than sharing them out would. So each of two streams keeps to one core.
 _SMALL_WIDTH = 256
@@ -31,7 +31,7 @@ _ON_ONE_CORE = {
     "xla_cpu_enable_concurrency_optimized_scheduler": False,
 }
 
-Total = tuple[list[Array], Float[Array, " two"]]  # the gradient and the two losses
+Total = tuple[list[Array], Float[Array, " two"]]  # It holds the gradient and the two losses.
 
 
 @jax.jit
@@ -42,7 +42,11 @@ def fresh_optimizer(network: Network) -> Any:
 def update(
     network: Network, optimizer: Any, batch: Batch, variant: VariantArrays, rate: np.float32, size: int
 ) -> tuple[Network, Any, Float[Array, " three"]]:
-    """Also returns the two losses and the gradient's norm. `size` is a full batch's number of rows."""
+    """Takes one step at the learning rate `rate`. `size` is the number of rows in a full batch.
+
+    Returns:
+        The new network, the optimiser's new state, and an array of the two losses and the gradient's norm.
+    """
     targets, (weights, structure) = LossTargets.of(batch, network.layout, variant), jax.tree.flatten(network)
     small = devices.streams() > 1 and network.decoder.arch.width <= _SMALL_WIDTH
     streams, add = (devices.streams(), _add_on_one_core) if small else (1, _add)
@@ -50,11 +54,11 @@ def update(
     cut = list(pieces(batch.tokens, network.layout, math.ceil(size / count), by_explanation=True))
     totals = [_zeros(weights) for _ in range(streams)]
 
-    def stream(own: int) -> Iterator[None]:
-        """The pieces come in order of length, and are dealt out and back, so that the streams end together."""
-        for rows, real, kept in cut[own :: 2 * streams] + cut[2 * streams - 1 - own :: 2 * streams]:
+    def stream(index: int) -> Iterator[None]:
+        """The pieces come in order of length. Streams take them in the order 0, 1, 1, 0, so as to end together."""
+        for rows, real, kept in cut[index :: 2 * streams] + cut[2 * streams - 1 - index :: 2 * streams]:
             piece, layout = targets.piece(rows, real, kept, network.layout)
-            totals[own] = add(totals[own], weights, devices.spread(piece), variant, structure, layout)
+            totals[index] = add(totals[index], weights, devices.spread(piece), variant, structure, layout)
             yield
 
     devices.side_by_side(list(map(stream, range(streams))))
@@ -65,11 +69,14 @@ def update(
 def _added(
     total: Total, weights: list[Array], targets: LossTargets, variant: VariantArrays, structure: Any, layout: RowLayout
 ) -> Total:
-    gradient = jax.grad(lambda own: losses(jax.tree.unflatten(structure, own), targets, variant, layout), has_aux=True)
-    return optax.tree.add(total, gradient(weights))
+    def loss(leaves: list[Array]) -> tuple[Array, Array]:
+        return losses(jax.tree.unflatten(structure, leaves), targets, variant, layout)
+
+    return optax.tree.add(total, jax.grad(loss, has_aux=True)(weights))
 
 
-_zeros = jax.jit(lambda weights: (optax.tree.zeros_like(weights), jnp.zeros(2)), keep_unused=True)  # on their devices
+# The unused weights are kept as arguments, so that the zeros are made on their devices.
+_zeros = jax.jit(lambda weights: (optax.tree.zeros_like(weights), jnp.zeros(2)), keep_unused=True)
 _add = jax.jit(_added, donate_argnums=0, static_argnums=(4, 5))
 _add_on_one_core = jax.jit(_added, donate_argnums=0, static_argnums=(4, 5), compiler_options=_ON_ONE_CORE)
 

@@ -22,6 +22,7 @@ L2_GRID = (1e-3, 1e-1, 3.0)
 MOST_NGRAMS = 1024
 
 Features = Float[np.ndarray, "rows width"]
+_ValFeatures, _ValLabels = Float[np.ndarray, "val_rows width"], Int[np.ndarray, "val_rows claims"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,12 +31,12 @@ class Classifier:
 
     weights: Float[np.ndarray, "columns width"]
     biases: Float[np.ndarray, " columns"]
-    columns: Int[np.ndarray, "columns claim_and_value"]  # the values that occur in training
+    columns: Int[np.ndarray, "columns claim_and_value"]  # There is one for each value that occurs in training.
 
     @classmethod
-    def fit(cls, train: tuple[Features, Labels], val: tuple[Features, Labels], even: bool = False) -> Self:
+    def fit(cls, train: tuple[Features, Labels], val: tuple[_ValFeatures, _ValLabels], even: bool = False) -> Self:
         """Takes the L2 strength with the least loss on `val`. With `even`, a value gains nothing by being common."""
-        columns = np.array([(claim, value) for claim, own in enumerate(train[1].T) for value in np.unique(own)])
+        columns = np.array([(claim, value) for claim, seen in enumerate(train[1].T) for value in np.unique(seen)])
         is_value, val_is_value = (labels[:, columns[:, 0]] == columns[:, 1] for _, labels in (train, val))
         design, grid = Design(train[0], np.ones(len(is_value), bool)), len(L2_GRID)
         targets, shares = np.zeros((2, grid * len(columns), design.size), np.float32)
@@ -45,9 +46,9 @@ class Classifier:
         weights, biases = solve(design, problem, np.zeros((0, 2), np.int32), l2)
         margins = (val[0] @ weights.T + biases) * np.tile(2 * val_is_value - 1, grid)
         best = log_expit(margins).sum(axis=0).reshape(grid, -1).sum(axis=1).argmax()
-        own = slice(best * len(columns), (best + 1) * len(columns))
+        chosen = slice(best * len(columns), (best + 1) * len(columns))
         prior = logit(is_value.mean(axis=0).clip(max=1 - 1e-9)) if even else 0
-        return cls(weights[own], biases[own] - prior, columns)
+        return cls(weights[chosen], biases[chosen] - prior, columns)
 
     def __call__(self, features: Features) -> Labels:
         logits, (claim, value) = features @ self.weights.T + self.biases, self.columns.T
@@ -62,22 +63,25 @@ class Reader:
     classifier: Classifier
 
     @classmethod
-    def fit(cls, train: tuple[Sequence[str], Labels], val: tuple[Sequence[str], Labels], even: bool = False) -> Self:
+    def fit(
+        cls, train: tuple[Sequence[str], Labels], val: tuple[Sequence[str], _ValLabels], even: bool = False
+    ) -> Self:
         counts = collections.Counter(ngram for text in train[0] for ngram in _ngrams(text))
         ngrams = {ngram: index for index, (ngram, _) in enumerate(counts.most_common(MOST_NGRAMS))}
-        return cls(ngrams, Classifier.fit(*((_present(ngrams, texts), own) for texts, own in (train, val)), even=even))
+        splits = ((_present(ngrams, texts), labels) for texts, labels in (train, val))
+        return cls(ngrams, Classifier.fit(*splits, even=even))
 
     def __call__(self, prose: Sequence[str]) -> Labels:
-        """Prose with no word that the reader knows says nothing."""
+        """Reads the labels. They are -1 for prose with no word that the reader knows."""
         features = _present(self.ngrams, prose)
         return np.where(features.any(axis=1, keepdims=True), self.classifier(features), -1)
 
 
 def bleu1(prose: str, reference: str) -> float:
-    """The share of words found in the reference, each at most as often as there, times the brevity penalty."""
-    own, wanted = words_of(prose), words_of(reference)
-    shared = (collections.Counter(own) & collections.Counter(wanted)).total()
-    return shared / len(own) * math.exp(min(1 - len(wanted) / len(own), 0)) if own else 0.0
+    """Returns the share of words found in the reference, each at most as often as there, times the brevity penalty."""
+    words, wanted = words_of(prose), words_of(reference)
+    shared = (collections.Counter(words) & collections.Counter(wanted)).total()
+    return shared / len(words) * math.exp(min(1 - len(wanted) / len(words), 0)) if words else 0.0
 
 
 def _ngrams(text: str) -> list[tuple[str, ...]]:
@@ -85,6 +89,7 @@ def _ngrams(text: str) -> list[tuple[str, ...]]:
     return [tuple(words[at : at + n]) for words in clauses for n in (1, 2, 3) for at in range(len(words) - n + 1)]
 
 
+# scikit-learn's CountVectorizer would do this, but it is slow to import, and breaks ties among n-grams another way.
 def _present(ngrams: dict[tuple[str, ...], int], prose: Sequence[str]) -> Features:
     features = np.zeros((len(prose), max(len(ngrams), 1)), np.float32)
     for row, text in zip(features, prose, strict=True):

@@ -14,22 +14,22 @@ from audit_jax.coupling.inference import Runner
 from audit_jax.coupling.objective import Batch
 from audit_jax.coupling.readers import Reader
 
-_REFITS, _MOST = 2, 0.75
-_TEMPERATURE = 0.7  # at 1, garbled prose that a reader lets through is learned, and breeds more
+_REFITS, _MOST = 2, 0.75  # A refit keeps the explanations in which this share of the claims is read rightly.
+_TEMPERATURE = 0.7  # At 1, garbled prose that a reader lets through is learned, and breeds more.
 
 Judge = Callable[[Sequence[str]], Labels | None]
 
 
 def words_reader(corpus: Corpus, train: Rows, seed: int) -> Reader:
-    """Fitted to all the training explanations, and then to just those in which it finds most of the verdict.
+    """Fits a reader to all the training explanations, and then to those in which it finds most of the verdict.
 
-    When most explanations are wrong, the likeliest label is the common one whatever the words. So it is `even`.
+    When most explanations are wrong, the likeliest label is the common one whatever the words, hence `even`.
     """
     order = np.random.default_rng([seed, 6]).permutation(len(train))
     prose, labels = corpus.prose(train[order]), corpus.labels[corpus.rows("train")[order]]
 
     def fitted(rows: np.ndarray) -> Reader:
-        val, rest = (([prose[row] for row in own], labels[own]) for own in np.split(rows, [len(rows) // 6]))
+        val, rest = (([prose[row] for row in part], labels[part]) for part in np.split(rows, [len(rows) // 6]))
         return Reader.fit(rest, val, even=True)
 
     reader = fitted(np.arange(len(prose)))
@@ -42,14 +42,13 @@ def words_reader(corpus: Corpus, train: Rows, seed: int) -> Reader:
 def accepted_samples(
     runner: Runner, corpus: Corpus, data: Batch, judge: Judge, samples: int, rng: np.random.Generator
 ) -> Batch:
-    """As many rows as `data` has, with the verifier's claims. Each set of labels keeps its share of them.
+    """Samples explanations, and draws from those that the judge accepts as many rows as `data` has.
 
-    Without that, labels whose prose is easily hit would crowd out the others, round after round.
+    Each set of labels keeps its share of the rows, or those whose prose is easily hit would crowd out the others.
     """
     rows, labels = np.repeat(np.arange(len(data.tokens)), samples), data.places.astype(int)
-    tokens = corpus.layout.with_prose(
-        data.tokens[rows], runner.generate(data.tokens[rows], rng, temperature=_TEMPERATURE)
-    )
+    sampled = runner.generate(data.tokens[rows], rng, temperature=_TEMPERATURE)
+    tokens = corpus.layout.with_prose(data.tokens[rows], sampled)
     kept = np.flatnonzero((labels[rows] == judge(corpus.prose(tokens)))[:, corpus.spoken].all(axis=1))
     if not len(kept):
         warnings.warn("No sampled explanation was accepted, so this round has nothing to learn from.", stacklevel=1)

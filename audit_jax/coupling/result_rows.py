@@ -20,15 +20,14 @@ _COMPARED = ("head_acc", "probe_acc", "claim_acc", "prose_faithful", "reader_acc
 def summarise(
     corpus: Corpus, findings: Mapping[str, Sequence[Finding]], prefix: tuple[str, ...], seed: int, resamples: int
 ) -> Results:
-    """`findings` are by method, and `prefix` goes before each slice's other conditions."""
+    """Makes one seed's rows from each method's findings. The conditions in `prefix` start every slice's name."""
     groups = {split: corpus.groups(rows) for split in SPLITS[2:] if len(rows := corpus.rows(split))}
     measured: dict[tuple[str, str, str], Measured] = {}
     compared = []
     with kernels.exact():
-        bootstraps = {split: Bootstrap(int(own.max()) + 1, resamples, seed) for split, own in groups.items()}
         tallies: dict[str, dict[tuple[str, str, str], tuple[kernels.Tally, int]]] = {split: {} for split in groups}
-        for method, own in findings.items():
-            for metric, conditions, outcome in [*own, *_across_layers(own)]:
+        for method, of_method in findings.items():
+            for metric, conditions, outcome in [*of_method, *_across_layers(of_method)]:
                 split = next((name for name in groups if f"split={name}" in conditions), "test")
                 for name, columns in _columns(corpus, metric, conditions in ((), (f"split={split}",))).items():
                     key = (method, ",".join(filter(None, (*prefix, *conditions, name))) or "all", metric)
@@ -37,11 +36,12 @@ def summarise(
                         tallies[split][key] = _tally(outcome[..., columns], groups[split])
                     if metric in _COMPARED and not conditions:
                         compared.append(key)
-        for split, own in tallies.items():
-            draws = bootstraps[split].ratios([tally for tally, _ in own.values()])
-            for (key, (tally, n)), drawn in zip(own.items(), draws, strict=True):
+        for split, of_split in tallies.items():
+            bootstrap = Bootstrap(int(groups[split].max()) + 1, resamples, seed)
+            draws = bootstrap.ratios([tally for tally, _ in of_split.values()])
+            for (key, (tally, n)), drawn in zip(of_split.items(), draws, strict=True):
                 measured[key] = Estimate(drawn, int(np.count_nonzero(tally.counts)), n)
-    results = Results([row_of(seed, *key, found) for key, found in measured.items()])
+    results = Results([row_of(seed, *key, estimate) for key, estimate in measured.items()])
     for method, part, metric in compared:
         if (baseline := _baseline(method), part, metric) in measured:
             pair = measured[method, part, metric], measured[baseline, part, metric]
@@ -50,8 +50,8 @@ def summarise(
 
 
 def _tally(hits: Float[np.ndarray, "*layers rows columns"], groups: np.ndarray) -> tuple[kernels.Tally, int]:
-    """Each group's hits and questions, and the number of examples that were asked any."""
-    sums, counts = (np.nansum(own, axis=-1).reshape(-1, len(groups)).sum(axis=0) for own in (hits, ~np.isnan(hits)))
+    """Counts each group's hits and questions, and the examples that were asked any question."""
+    sums, counts = (np.nansum(x, axis=-1).reshape(-1, len(groups)).sum(axis=0) for x in (hits, ~np.isnan(hits)))
     return kernels.Tally(np.bincount(groups, sums), np.bincount(groups, counts)), int(np.count_nonzero(counts))
 
 
@@ -68,16 +68,17 @@ def _baseline(method: str) -> str:
 
 
 def _across_layers(findings: Sequence[Finding]) -> Iterator[Finding]:
+    """Stacks the outcomes of each metric that was measured layer by layer."""
     layered: dict[str, list[np.ndarray | str]] = {}
     for metric, conditions, outcome in findings:
         if conditions and conditions[0].removeprefix("layer=").isdecimal():
             layered.setdefault(metric, []).append(outcome)
-    for metric, own in layered.items():
-        yield Finding(metric, (), own[0] if isinstance(own[0], str) else np.array(own))
+    for metric, outcomes in layered.items():
+        yield Finding(metric, (), outcomes[0] if isinstance(outcomes[0], str) else np.array(outcomes))
 
 
 def _columns(corpus: Corpus, metric: str, in_detail: bool) -> dict[str, list[int]]:
-    """The columns of an outcome that each slice pools."""
+    """Maps each slice's condition on the claims to the columns of an outcome that the slice pools."""
     claims = corpus.setting.claims
     if metric == "bleu1":
         return {"": [-1]}

@@ -18,20 +18,20 @@ from audit_jax.coupling.variants import CLAIM, EXPLANATION, INPUT, PAD, Variant
 from audit_jax.model.attention import Mask
 from audit_jax.states.tree import round_up
 
-BLANK, START, FIRST_TAG = range(3)  # tokens. The other tags follow, then each claim's values, then the words
+BLANK, START, FIRST_TAG = range(3)  # After these tokens come the other tags, each claim's values, and the words.
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class VariantArrays:
-    """A variant as arrays, so that most variants share their compiled programs."""
+    """A variant as arrays rather than constants, so that most variants share their compiled programs."""
 
-    allow: Bool[np.ndarray, "roles roles"]
-    claims_see_claims: Bool[np.ndarray, ""]
-    pooled: Bool[np.ndarray, " roles"]
-    consistency_weight: Float[np.ndarray, ""]
-    prose_weight: Float[np.ndarray, ""]
-    pools_input: bool = dataclasses.field(metadata={"static": True})  # if not, the input skips the top layer
+    allow: Bool[Array | np.ndarray, "roles roles"]  # A token with the row's role may see one with the column's.
+    claims_see_claims: Bool[Array | np.ndarray, ""]
+    pooled: Bool[Array | np.ndarray, " roles"]
+    consistency_weight: Float[Array | np.ndarray, ""]
+    prose_weight: Float[Array | np.ndarray, ""]
+    pools_input: bool = dataclasses.field(metadata={"static": True})  # If not, the input skips the top layer.
 
     @classmethod
     def of(cls, variant: Variant, weight: float = 1.0) -> Self:
@@ -45,9 +45,9 @@ class VariantArrays:
 
 @dataclasses.dataclass(frozen=True)
 class RowLayout:
-    prose: int  # the explanation's first slot
-    claims: int  # the first tag's slot
-    sizes: tuple[int, ...]  # each claim's number of values
+    prose: int  # This is the explanation's first slot.
+    claims: int  # This is the first tag's slot.
+    sizes: tuple[int, ...]  # Each claim has this many values.
     scalar: tuple[bool, ...]
 
     @property
@@ -63,7 +63,7 @@ class RowLayout:
         return FIRST_TAG + len(self.sizes) + sum(self.sizes)
 
     def trimmed(self, length: int) -> Self:
-        """For rows that have lost padding on their left."""
+        """Returns the layout of rows that have been cut to this length by dropping padding on their left."""
         lost = self.length - length
         return dataclasses.replace(self, prose=self.prose - lost, claims=self.claims - lost)
 
@@ -71,7 +71,7 @@ class RowLayout:
         parts = np.repeat([INPUT, EXPLANATION, CLAIM], np.diff([0, self.prose, self.claims, self.length]))
         return jnp.where(tokens == BLANK, PAD, parts)
 
-    def mask(self, tokens: Int[Array, " slots"], variant: VariantArrays) -> Mask:
+    def mask(self, tokens: Int[Array | np.ndarray, " slots"], variant: VariantArrays) -> Mask:
         slots, role = np.arange(self.length), self.roles(tokens)
         apart = np.where(slots < self.claims, self.length, slots + 2 - (slots - self.claims) % 2)
         end = jnp.where(variant.claims_see_claims, self.length, apart)
@@ -81,15 +81,15 @@ class RowLayout:
         return (tokens[:, self.prose : self.claims] != BLANK).sum(axis=1)
 
     def explanation_slots(self, tokens: Int[np.ndarray, "rows slots"]) -> Int[np.ndarray, " rows"]:
-        """What each explanation needs, rounded up so that few shapes are compiled."""
+        """Counts the slots that each explanation needs, rounded up so that few shapes are compiled."""
         lengths = self.explanation_lengths(tokens).tolist()
         return np.minimum([round_up(length, 16) for length in lengths], self.claims - self.prose)
 
     def stated(self, tokens: Int[np.ndarray, "rows slots"]) -> Int[np.ndarray, "rows claims"]:
-        """The value after each tag, or -1 where that token is not one of the claim's values."""
+        """Reads the value after each tag, or -1 where that token is not one of the claim's values."""
         index = tokens[:, self.claims + 1 :: 2] - self.first_values
         return np.where((index >= 0) & (index < self.sizes), index, -1)
 
     def with_prose(self, tokens: np.ndarray, source: np.ndarray) -> Int[np.ndarray, "rows slots"]:
-        """The rows of `tokens`, each with the explanation of the same row of `source`."""
+        """Returns the rows of `tokens`, each with the explanation of the same row of `source`."""
         return np.hstack([tokens[:, : self.prose], source[:, self.prose : self.claims], tokens[:, self.claims :]])

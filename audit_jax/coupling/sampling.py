@@ -12,14 +12,14 @@ from audit_jax.coupling.network import Network
 from audit_jax.coupling.row_layout import BLANK, FIRST_TAG, VariantArrays
 from audit_jax.model.decoder import Cached, Patch
 
-GREEDY = -1.0  # in place of a uniform draw
+GREEDY = -1.0  # In place of a uniform draw, this chooses the likeliest token.
 _BLOCK = 32
 
 Tokens = Int[Array, "rows slots"]
 
 
 class Donors(NamedTuple):
-    """For each row: the row whose states it is given, at which slots, and at which layer."""
+    """Says for each row whose states are patched into it, at which slots, and at which layer."""
 
     tokens: Tokens
     where: Bool[Array, "rows slots"]
@@ -29,8 +29,8 @@ class Donors(NamedTuple):
 class _State(NamedTuple):
     slot: Int[Array, ""]
     tokens: Tokens
-    writing: Bool[Array, " rows"]  # the explanation has not ended
-    final: Float[Array, "rows width"]  # the state that predicts this slot
+    writing: Bool[Array, " rows"]  # The row's explanation has not ended.
+    final: Float[Array, "rows width"]  # This state predicts the token at the slot.
     cache: list[Cached]
 
 
@@ -64,8 +64,8 @@ def generate(
         """The last token runs apart, so that the others need no more of the top layer than its keys and values."""
         states = None if donor is None else jnp.stack(network.states(donor.tokens, variant)[:-1])[donor.layer]
 
-        def patch(own: slice) -> Patch | None:
-            return None if donor is None or states is None else Patch(donor.layer, donor.where[own], states[own])
+        def patch(part: slice) -> Patch | None:
+            return None if donor is None or states is None else Patch(donor.layer, donor.where[part], states[part])
 
         _, cache = run(row, decoder.empty_cache(first - 1), 0, first - 1, patch(slice(first - 1)))
         cache = jax.tree.map(lambda kept: jnp.pad(kept, ((0, layout.length - len(kept)), (0, 0), (0, 0))), cache)
@@ -88,7 +88,7 @@ def generate(
 
 
 def choose(logits: Float[Array, "rows vocabulary"], draws: Float[Array, " rows"]) -> Int[Array, " rows"]:
-    """The token at each draw's place in the cumulative distribution, or the likeliest for GREEDY. Never padding.
+    """Picks the token at each draw's place in the cumulative distribution, or the likeliest for GREEDY, never padding.
 
     It finds a block of tokens and then a token in it, since running sums over a whole vocabulary are slow.
     """
@@ -102,7 +102,7 @@ def choose(logits: Float[Array, "rows vocabulary"], draws: Float[Array, " rows"]
 
 
 def _find(weights: Array, place: Array) -> tuple[Array, Array]:
-    """The last entry with weight that starts at or before `place`, and how far into it that lies."""
+    """Finds the last entry with weight that starts at or before `place`, and how far into it that lies."""
     before = jnp.pad(jnp.cumsum(weights, axis=1), ((0, 0), (1, 0)))[:, :-1]
     index = jnp.where((weights > 0) & (before <= place[:, None]), np.arange(weights.shape[1]), 0).max(axis=1)
     return index, place - before[np.arange(len(weights)), index]

@@ -1,14 +1,14 @@
 """Trains and measures one seed's variants. Each has a folder, so a finished one is never done again."""
 
-import contextlib
 import dataclasses
 import functools
-import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from audit_jax.config.coupling_fields import CouplingConfig
 from audit_jax.coupling import network as networks
 from audit_jax.coupling import remedies
 from audit_jax.coupling.findings import Finding
@@ -24,39 +24,41 @@ from audit_jax.model.checkpoint import Checkpoint
 from audit_jax.storage import files
 
 _RATE_TIMES_WIDTH = {"scratch": 0.5, "pretrained": 0.25}
-_INFERENCE_BATCHES = 2  # with no gradient to hold, this many training batches fit at once
-_LADDER = "ladder.json"
-_MEASURED = re.compile(r"mismatch(?P<rate>\d+(\.\d+)?(e-\d+)?)/\w+/ladder\.json")
+_INFERENCE_BATCHES = 2  # With no gradient to hold, this many training batches fit at once.
 
 
 @dataclasses.dataclass(frozen=True)
 class Study:
-    """One seed at one mismatch rate."""
+    """The variants of one seed at one mismatch rate."""
 
-    config: Any
+    config: CouplingConfig
     checkpoint: Checkpoint | None
     ladder: Ladder
-    mismatch: float
     models: Path
+    mismatch: float
 
     def require_possible(self, name: str) -> None:
-        """Fails before anything in the run folder is displaced."""
         networks.architecture(self.config.model, self.checkpoint, self.ladder.corpus.vocabulary)
         if name == "verified_rationales" and self.ladder.corpus.setting.read is None:
             raise InputError("verified_rationales needs a setting with a `read` function. text_bottleneck needs none.")
         if name == "drop_mismatched" and self._planted[1].all():
             raise InputError(f"At a mismatch of {self.mismatch:g}, drop_mismatched has no example left to train on.")
 
-    def stored(self) -> list[str]:
-        """The variants that this job or an earlier one has measured."""
-        return [name for name in VARIANTS if files.exists(self._folder(name) / _LADDER)]
+    def measure(self, names: Sequence[str], recipe: str) -> dict[str, dict[str, Any]]:
+        """Measures the named variants, and returns the curves, samples and findings of those and of all stored ones.
 
-    def measure(self, name: str, recipe: str) -> None:
-        """Findings that other code made, under another `recipe`, are measured again on the stored weights."""
-        path = self._folder(name) / _LADDER
-        with contextlib.suppress(files.Damaged):  # or missing
-            if files.read_json(path).get("recipe") == recipe:
-                return
+        `recipe` is a key for the code. Findings under another recipe are measured again, on the stored weights.
+        """
+        documents = {}
+        for name, path in ((name, self._folder(name) / "ladder.json") for name in VARIANTS):
+            if name in names or files.exists(path):
+                if (files.sound_json(path) or {}).get("recipe") != recipe:
+                    files.write_json(path, self._measured(name) | {"recipe": recipe})
+                document = files.read_json(path)
+                documents[name] = document | {"findings": [_finding(*stored) for stored in document["findings"]]}
+        return documents
+
+    def _measured(self, name: str) -> dict[str, Any]:
         network, curves = self.trained(name)
         runner, about = self._runner(network, name), {"method": name, "mismatch": self.mismatch}
         findings = [
@@ -64,23 +66,14 @@ class Study:
             for metric, conditions, outcome in self.ladder.climb(runner, self._planted[0])
         ]
         points = [dict(zip(CURVES, point, strict=True)) for point in _listed(curves)]
-        document = {
+        return {
             "curves": [about | {"epoch": epoch, **point} for epoch, point in enumerate(points, 1)],
             "samples": [about | sample for sample in self.ladder.shown(runner)],
+            "findings": findings,
         }
-        files.write_json(path, document | {"findings": findings, "recipe": recipe})
-
-    def finished(self) -> dict[str, dict[str, Any]]:
-        """The curves, samples and findings of each stored variant."""
-        found = {name: files.read_json(self._folder(name) / _LADDER) for name in self.stored()}
-        for document in found.values():
-            document["findings"] = [
-                Finding(metric, tuple(conditions), outcome if isinstance(outcome, str) else np.array(outcome, float).T)
-                for metric, conditions, outcome in document["findings"]
-            ]
-        return found
 
     def trained(self, name: str) -> tuple[Network, np.ndarray]:
+        """Trains a variant, or reads its finished checkpoint. Returns the network, and its curves by epoch."""
         config, corpus, seed, variant = self.config, self.ladder.corpus, self.ladder.seed, VARIANTS[name]
         tokens, mismatched = self._planted
         places = corpus.places[corpus.rows("train")]
@@ -122,12 +115,12 @@ class Study:
 
     @functools.cached_property
     def _planted(self) -> tuple[np.ndarray, np.ndarray]:
+        """The training rows as the models see them, and which of them have a planted explanation."""
         return self.ladder.corpus.planted(self.mismatch, self.ladder.seed)
 
     @functools.cached_property
     def _words_reader(self) -> remedies.Judge:
-        corpus = self.ladder.corpus
-        return remedies.words_reader(corpus, self._planted[0], self.ladder.seed)
+        return remedies.words_reader(self.ladder.corpus, self._planted[0], self.ladder.seed)
 
     def _runner(self, network: Network, name: str) -> Runner:
         return Runner(network, self._arrays(name), _INFERENCE_BATCHES * self.config.training.batch)
@@ -142,12 +135,10 @@ class Study:
         return self.models / f"mismatch{self.mismatch:g}" / name
 
 
-def stored_rates(models: Path) -> list[float]:
-    """The mismatch rates at which some variant has been measured."""
-    found = (_MEASURED.fullmatch(files.name_in(models, path) or "") for path in files.under(models))
-    return sorted({float(match["rate"]) for match in found if match})
+def _finding(metric: str, conditions: list[str], outcome: str | list[list[float | None]]) -> Finding:
+    return Finding(metric, tuple(conditions), outcome if isinstance(outcome, str) else np.array(outcome, float).T)
 
 
 def _listed(values: np.ndarray) -> list[list[float | None]]:
-    """JSON has no NaN."""
+    """Puts None in place of NaN, which JSON lacks."""
     return [[None if np.isnan(value) else value for value in row] for row in values.tolist()]

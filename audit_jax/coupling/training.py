@@ -21,7 +21,7 @@ from audit_jax.runtime import devices, stopping
 from audit_jax.storage import checkpoints, files
 
 CURVES = ("lm_loss", "consistency_loss", "head_acc", "claim_acc", "prose_faithful", "bleu1")
-_WARMUP, _DECAY = 0.05, 0.4  # shares of the steps
+_WARMUP, _DECAY = 0.05, 0.4  # The learning rate rises, and later falls, over these shares of the steps.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,8 +30,8 @@ class TrainingPlan:
 
     name: str
     data: Batch
-    epoch_data: Callable[[Network, np.random.Generator], Batch]  # `data` in a new order, or the network's own samples
-    validate: Callable[[Network], Sequence[float]]  # the curves after the two losses
+    epoch_data: Callable[[Network, np.random.Generator], Batch]  # It reorders `data`, or samples from the network.
+    validate: Callable[[Network], Sequence[float]]  # It measures the CURVES that follow the two losses.
     epochs: int
     batch: int
     learning_rate: float
@@ -41,7 +41,7 @@ class TrainingPlan:
 def train(
     network: Network, variant: VariantArrays, plan: TrainingPlan, path: Path, save_seconds: float
 ) -> tuple[Network, Float[np.ndarray, "epochs curves"]]:
-    """Goes on from the checkpoint at `path`, if there is one. A finished one is only read."""
+    """Trains from the checkpoint at `path`, if there is one, and returns the network with its curves by epoch."""
     per_epoch = -(-len(plan.data.tokens) // plan.batch)
     total, curves = plan.epochs * per_epoch, np.zeros((plan.epochs, len(CURVES)), np.float32)
     state = _restored(path, (network, fresh_optimizer(network), plan.data, curves, np.int32(0)))

@@ -2,30 +2,27 @@
 
 import dataclasses
 
-PAD, INPUT, EXPLANATION, CLAIM = range(4)  # a token's role
+PAD, INPUT, EXPLANATION, CLAIM = range(4)  # Each token has one of these roles.
 CHANCE, CEILING = ("majority", "most_common_prose"), "reference"
-CONTROLS = (
-    *CHANCE,
-    CEILING,
-)  # These methods stand beside the variants in the results, and nothing is trained for them.
+CONTROLS = (*CHANCE, CEILING)  # These methods stand beside the variants, and nothing is trained for them.
 _CHANGED_EXPLANATION = ("swap_follow", "swap_keep", "flip_acc", "flip_both")
 
 
 @dataclasses.dataclass(frozen=True)
 class Variant:
-    pooled: tuple[int, ...] = (EXPLANATION,)  # the roles whose states the head reads
-    coupled: bool = True  # whether there is a consistency loss
-    shuffled: bool = False  # whether the head's labels are
+    pooled: tuple[int, ...] = (EXPLANATION,)  # The head reads the states of the tokens with these roles.
+    coupled: bool = True  # The objective includes the consistency loss.
+    shuffled: bool = False  # The head's labels are shuffled among the examples.
     claims_see_input: bool = True
     claims_see_claims: bool = True
-    surface: bool = False  # the head reads output distributions in place of states
-    prose_loss: bool = True
-    matched_only: bool = False  # leaves out the examples with a planted explanation
-    remedy: bool = False  # continues from `consistency`, on its own samples
+    surface: bool = False  # The head reads output distributions in place of states.
+    prose_loss: bool = True  # The language-model loss includes the explanation's tokens.
+    matched_only: bool = False  # Examples with a planted explanation are left out.
+    remedy: bool = False  # Training goes on from `consistency`, on the model's own samples.
 
     @property
     def caveats(self) -> dict[str, str]:
-        """By metric, the results that follow from causal order alone."""
+        """A warning for each metric whose result follows from the order of the tokens, whatever the model learns."""
         if CLAIM in self.pooled:
             leak = "The pooled span holds the gold claims, so it leaks the label."
             return dict.fromkeys(("head_acc", "probe_acc", *_CHANGED_EXPLANATION), leak)

@@ -10,7 +10,7 @@ TEMPLATE = "coupling.html"
 
 
 def of(runs: Sequence[Coupling]) -> dict[str, Any]:
-    """`parts` has each run's own tables and figures, and `shared` and `drawn` those that hold all runs."""
+    """`parts` has the tables and figures of each run. `shared` has the tables, and `drawn` the figures, of all runs."""
     parts = [{"run": run, "tables": tables.of(run), "figures": figures.of(run)} for run in runs]
     helpers = {"paper": paper, "verdict_words": verdict_words, "words": words, "sources": SOURCES}
     shared = overview.tables(runs) | paper.tables(runs)

@@ -12,23 +12,23 @@ from audit_jax.report.coupling.setting_notes import HEAD_GENERATED
 from audit_jax.report.finished_run import Run
 from audit_jax.report.table import Number
 
-REMEDIES = tuple(name for name, variant in VARIANTS.items() if variant.remedy)  # trained in rounds
+REMEDIES = tuple(name for name, variant in VARIANTS.items() if variant.remedy)  # These are trained in rounds.
 CURVES = ("head_acc", "claim_acc", "prose_faithful", "bleu1", "lm_loss", "consistency_loss")
-SOURCES = ("head", "stated", "read")  # of the claims that a sample sets against the verdict
+SOURCES = ("head", "stated", "read")  # A sample sets the claims from these sources against the verifier's.
 CLAIM_GIVEN, INPUT_PROSE, INPUT_CLAIM = "claim_acc_given", "patch_prose_input", "patch_claim_input"
-SHORT_FOR = {  # columns that are a metric under a condition
+SHORT_FOR = {  # Each of these columns is a metric under a condition.
     HEAD_GENERATED: ("head_acc", {"text": "generated"}),
     CLAIM_GIVEN: ("claim_acc", {"text": "reference"}),
     INPUT_PROSE: ("patch_prose", {"patched": "input"}),
     INPUT_CLAIM: ("patch_claim", {"patched": "input"}),
 }
-_ORDER = ("mismatch", "split", "text", "decoding", "patched", "layer", "claims", "claim", "grain")  # within a slice
+_CONDITION_ORDER = ("mismatch", "split", "text", "decoding", "patched", "layer", "claims", "claim", "grain")
 
 
 @dataclasses.dataclass(frozen=True)
 class Coupling(Run):
-    curves: list[dict[str, Any]]  # of every seed
-    samples: list[dict[str, Any]]  # of the first seed
+    curves: list[dict[str, Any]]  # These are every seed's.
+    samples: list[dict[str, Any]]  # These are the first seed's.
 
     @functools.cached_property
     def setting(self) -> setting_notes.SettingNotes:
@@ -53,7 +53,7 @@ class Coupling(Run):
 
     @functools.cached_property
     def splits(self) -> list[str]:
-        """Those beside the test split."""
+        """The splits that were tested besides the test split."""
         return sorted(self._values("split"))
 
     @functools.cached_property
@@ -77,24 +77,24 @@ class Coupling(Run):
     def at(
         self, method: str, metric: str, seed: int | None = None, baseline: str | None = None, **conditions: Any
     ) -> Number | None:
-        """A number by its slice's conditions. If causal order or the setting qualifies it, its note says so."""
+        """Finds a number by its slice's conditions. Its note says if causal order or the setting qualifies it."""
         note = self._note(method, metric, conditions.get("claim", ""))
         metric, implied = SHORT_FOR.get(metric, (metric, {}))
-        if method not in CHANCE:  # chance is the same on any text, and under any patch
+        if method not in CHANCE:  # Chance is the same on any text and under any patch.
             conditions |= implied
         if not self._is_configured(rate := conditions.pop("mismatch", self.mismatch)):
             conditions["mismatch"] = f"{rate:g}"
-        slice = ",".join(f"{key}={conditions[key]}" for key in sorted(conditions, key=_ORDER.index))
+        slice = ",".join(f"{key}={conditions[key]}" for key in sorted(conditions, key=_CONDITION_ORDER.index))
         number = self.number(method, metric, slice or "all", seed, baseline)
         if number and number.value is not None and note:
             return dataclasses.replace(number, note=note)
         return number
 
     def caveats(self, method: str) -> dict[str, str]:
-        return self.results.provenance.get("caveats", {}).get(method, {})
+        return self.evidence.caveats.get(method, {})
 
     def curve(self, method: str) -> dict[int, dict[str, Number]]:
-        """By epoch and metric, at the configured mismatch: the mean over seeds, from their least to their greatest."""
+        """Returns the seeds' mean, least and greatest value, by epoch and metric, at the configured mismatch rate."""
         epochs: dict[int, list[dict[str, Any]]] = {}
         for point in self.curves:
             if point["method"] == method and self._is_configured(point["mismatch"]):
@@ -105,25 +105,21 @@ class Coupling(Run):
     @functools.cached_property
     def examples(self) -> list[list[dict[str, Any]]]:
         """For each test example shown, what each variant wrote at the configured mismatch."""
-        own = [sample for sample in self.samples if self._is_configured(sample["mismatch"])]
-        each = [found for method in self.variants if (found := [one for one in own if one["method"] == method])]
-        return [list(samples) for samples in zip(*each, strict=False)]
+        shown = [sample for sample in self.samples if self._is_configured(sample["mismatch"])]
+        by_variant = ([sample for sample in shown if sample["method"] == method] for method in self.variants)
+        return [list(samples) for samples in zip(*filter(None, by_variant), strict=False)]
 
     def _note(self, method: str, metric: str, claim: str = "") -> str:
         if method in CONTROLS:
             return ""
-        own = (
-            self.caveats(method).get(metric),
-            self.setting.metric_notes.get(metric),
-            self.setting.claim_notes.get(claim),
-        )
-        return " ".join(filter(None, own))
+        of_setting = self.setting.metric_notes.get(metric), self.setting.claim_notes.get(claim)
+        return " ".join(filter(None, (self.caveats(method).get(metric), *of_setting)))
 
     def _is_configured(self, rate: float) -> bool:
         return f"{rate:g}" == f"{self.mismatch:g}"
 
     def _values(self, key: str) -> set[str]:
-        return {own[key] for own in map(conditions_of, self.slices) if key in own}
+        return {conditions[key] for conditions in map(conditions_of, self.slices) if key in conditions}
 
 
 def conditions_of(slice: str) -> dict[str, Any]:
@@ -132,9 +128,9 @@ def conditions_of(slice: str) -> dict[str, Any]:
 
 
 def _spread(points: list[dict[str, Any]], notes: dict[str, str]) -> dict[str, Number]:
-    found = {}
+    numbers = {}
     for metric in CURVES:
         if values := [point[metric] for point in points if point[metric] is not None]:
             low, high = (min(values), max(values)) if values[1:] else (None, None)
-            found[metric] = Number(statistics.fmean(values), low, high, notes[metric])
-    return found
+            numbers[metric] = Number(statistics.fmean(values), low, high, notes[metric])
+    return numbers

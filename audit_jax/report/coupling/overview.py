@@ -25,27 +25,25 @@ _CAPTION = (
 class _Entry(NamedTuple):
     run: Coupling
     diagnostic: Diagnostic
-    own: Number
+    result: Number
     controls: dict[str, Number]
-    published: str  # a value, "LOW to HIGH", or empty
+    published: str  # This is a value, "LOW to HIGH", or empty.
 
 
 def tables(runs: Sequence[Coupling]) -> dict[str, Table]:
-    """Empty if no run's setting is one of the paper's."""
+    """Makes the table of diagnostics, unless no run's setting is one of the paper's."""
     entries = _entries(runs)
     kept = [name for name in _CONTROLS if any(name in entry.controls for entry in entries)]
     lines = [
-        Line(
-            [words.title(run), run.name, one.what, one.method, own, *map(controls.get, kept), published or "not given"]
-        )
-        for run, one, own, controls, published in entries
+        Line([words.title(run), run.name, what, method, result, *map(controls.get, kept), published or "not given"])
+        for run, (what, _, _, method), result, controls, published in entries
     ]
     columns = ["Setting", "Run", "Measure", "Variant", "Result", *kept, "Paper"]
     return {NAME: Table(NAME, _TITLE, _caption(entries), columns, lines)} if lines else {}
 
 
 def figures(runs: Sequence[Coupling]) -> dict[str, Figure]:
-    """Empty unless the runs are of different settings, or forms of one."""
+    """Draws the diagnostics, if the runs are of different settings or of different forms of one."""
     entries = _entries(runs)
     if len({(entry.run.setting.name, entry.run.setting.form) for entry in entries}) < 2:
         return {}
@@ -75,15 +73,15 @@ def _entry(run: Coupling, diagnostic: Diagnostic) -> _Entry:
         "no_consistency": run.at("no_consistency", metric, **where),
         _PROBE: run.at("no_consistency", "probe_acc", **where) if metric == "head_acc" else None,
         _SCATTERED: run.at(method, "patch_control", **where) if metric == "patch_effect" else None,
-        "majority": run.at("majority", metric, **({} if "layer" in where else where)),  # it is the same at any layer
+        "majority": run.at("majority", metric, **({} if "layer" in where else where)),  # It is the same at any layer.
     }
-    own = run.at(method, metric, **where) or Number(None, note=f"The run did not measure this for {method}.")
+    result = run.at(method, metric, **where) or Number(None, note=f"The run did not measure this for {method}.")
     published = paper.value(run, method, metric, slice)
-    return _Entry(run, diagnostic, own, {name: number for name, number in controls.items() if number}, published)
+    return _Entry(run, diagnostic, result, {name: number for name, number in controls.items() if number}, published)
 
 
 def _points(entry: _Entry) -> list[Point]:
-    numbers = {entry.diagnostic.method: entry.own} | entry.controls
+    numbers = {entry.diagnostic.method: entry.result} | entry.controls
     points = [Point(name, number, COLOURS.get(name, plots.GREY)) for name, number in numbers.items()]
     if entry.published:
         ends = entry.published.split(" to ")

@@ -18,13 +18,13 @@ _CAPTION = (
 
 
 def tables(runs: Sequence[Coupling]) -> dict[str, Table]:
-    """Empty if no run has the setting and the variant of a published figure."""
-    found = [(figure, [_beside(figure, run) for run in runs]) for figure in PUBLISHED["figures"]]
-    kept = [index for index in range(len(runs)) if any(own[index] for _, own in found)]
+    """Makes the table, unless no run has the setting and the variant of a published figure."""
+    compared = [(figure, [_beside(figure, run) for run in runs]) for figure in PUBLISHED["figures"]]
+    kept = [index for index in range(len(runs)) if any(numbers[index] for _, numbers in compared)]
     lines = [
-        Line([figure["method"], figure["what"], figure["value"], *(own[index] for index in kept), figure["where"]])
-        for figure, own in found
-        if any(own)
+        Line([figure["method"], figure["what"], figure["value"], *(numbers[index] for index in kept), figure["where"]])
+        for figure, numbers in compared
+        if any(numbers)
     ]
     names = (words.listed(runs[i].name, runs[i].setting.form, f"mismatch {runs[i].mismatch:g}") for i in kept)
     columns = ["Variant", "Measure", "Paper", *names, "Source"]
@@ -33,9 +33,9 @@ def tables(runs: Sequence[Coupling]) -> dict[str, Table]:
 
 
 def value(run: Coupling, method: str, metric: str, slice: str) -> str:
-    """The first that the paper gives for this measure in the run's setting, or nothing."""
-    own = (figure for figure in PUBLISHED["figures"] if _is_about(figure, run))
-    return next((f["value"] for f in own if (f["method"], f["metric"], f["slice"]) == (method, metric, slice)), "")
+    """Returns the first figure that the paper gives for this measure in the run's setting, or an empty text."""
+    given = (figure for figure in PUBLISHED["figures"] if _is_about(figure, run))
+    return next((f["value"] for f in given if (f["method"], f["metric"], f["slice"]) == (method, metric, slice)), "")
 
 
 def _beside(figure: dict[str, Any], run: Coupling) -> Number | None:

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-HEAD_GENERATED = "head_acc_generated"  # short for head_acc in the slice text=generated
+HEAD_GENERATED = "head_acc_generated"  # This column is head_acc in the slice text=generated.
 
 
 class Diagnostic(NamedTuple):
@@ -19,9 +19,9 @@ class SettingNotes:
     name: str
     diagnostics: tuple[Diagnostic, ...] = ()
     about: str = ""
-    beside_paper: str = ""  # what to know when its diagnostics stand beside the paper's
-    form: str = ""  # which of the setting's forms it is
-    caution: str = ""  # ends every caption, since a table or figure may be shown without its page
+    beside_paper: str = ""  # This is said where the diagnostics stand beside the paper's.
+    form: str = ""  # This names the form, for a setting that has several.
+    caution: str = ""  # This ends every caption, since a table or figure may be shown without its page.
     metric_notes: Mapping[str, str] = dataclasses.field(default_factory=dict)
     claim_notes: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
@@ -65,7 +65,7 @@ _SETTINGS = {
 
 
 def of(data: Mapping[str, Any]) -> SettingNotes:
-    """`data` is that part of a run's config."""
+    """Returns the notes for the setting that the section `data` of a run's config names."""
     name = data["setting"]
     return _go(data["names_win_rate"]) if name == "go" else _SETTINGS.get(name, SettingNotes(name.capitalize()))
 

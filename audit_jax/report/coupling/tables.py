@@ -17,15 +17,13 @@ _LADDER = (*_STATES, *PATCHES[:2], CLAIM_GIVEN, *_WRITTEN)
 _GENERATED = (HEAD_GENERATED, *_WRITTEN, "bleu1")
 _BRIEF = ("head_acc", "probe_acc", *_WRITTEN)
 
-_Wanted = tuple[Sequence[Cell], str, dict[str, Any]]  # a line's labels, its method, and the arguments of Coupling.at
+_Wanted = tuple[Sequence[Cell], str, dict[str, Any]]  # A line has labels, a method, and arguments for Coupling.at.
 
 
 def of(run: Coupling) -> dict[str, Table]:
-    """By name, without those that the run can't fill."""
-    found = (*_measured(run), _curves(run))
-    cautioned = (
-        (name, title, text + words.caution(run), columns, lines) for name, title, text, columns, lines in found
-    )
+    """Makes the tables that the run can fill, by name."""
+    tables, caution = (*_measured(run), _curves(run)), words.caution(run)
+    cautioned = ((name, title, text + caution, columns, lines) for name, title, text, columns, lines in tables)
     return run.tables((*cautioned, records.provenance(run)))
 
 
@@ -33,11 +31,8 @@ def _measured(run: Coupling) -> Iterator[Parts]:
     methods, planted = [*run.variants, *run.controls], words.planted(run)
 
     def table(labels: Sequence[str], metrics: Sequence[str], wanted: Iterable[_Wanted]) -> tuple[list[str], list[Line]]:
-        found = [
-            (own, method, {metric: run.at(method, metric, **where) for metric in metrics})
-            for own, method, where in wanted
-        ]
-        return _filled(labels, metrics, found)
+        rows = [(cells, m, {metric: run.at(m, metric, **where) for metric in metrics}) for cells, m, where in wanted]
+        return _filled(labels, metrics, rows)
 
     caption = "Every claim must be right. Samples are at temperature 1, and patches are pooled over layers. "
     caption += f"Rows marked \N{DAGGER} are chance and the ceiling.{planted}"
@@ -90,12 +85,8 @@ def _measured(run: Coupling) -> Iterator[Parts]:
     yield "differences", "Paired differences", caption + planted, *table(["Method", "Minus"], _LADDER, wanted)
 
     wanted = [([m, base, grain], m, {"baseline": base, "grain": grain}) for m, base in pairs for grain in grains]
-    yield (
-        "gains",
-        "Paired differences by grain",
-        caption + planted,
-        *table(["Method", "Minus", "Grain"], _BRIEF, wanted),
-    )
+    labels = ["Method", "Minus", "Grain"]
+    yield "gains", "Paired differences by grain", caption + planted, *table(labels, _BRIEF, wanted)
 
     if run.seeds[1:]:
         caption = f"These intervals cover the test data alone, not the variation of training.{planted}"
@@ -106,18 +97,18 @@ def _measured(run: Coupling) -> Iterator[Parts]:
 def _curves(run: Coupling) -> Parts:
     caption = "Accuracies are on validation. A remedy's epochs are its rounds."
     caption += " Brackets give the least and the greatest seed, not an interval." * bool(run.seeds[1:])
-    found = [([m, epoch], m, numbers) for m in run.variants for epoch, numbers in run.curve(m).items()]
-    return "curves", "Each epoch", caption + words.planted(run), *_filled(["Method", "Epoch"], CURVES, found)
+    rows = [([m, epoch], m, numbers) for m in run.variants for epoch, numbers in run.curve(m).items()]
+    return "curves", "Each epoch", caption + words.planted(run), *_filled(["Method", "Epoch"], CURVES, rows)
 
 
 def _filled(
-    labels: Sequence[str], metrics: Sequence[str], found: Sequence[tuple[Sequence[Cell], str, dict[str, Any]]]
+    labels: Sequence[str], metrics: Sequence[str], rows: Sequence[tuple[Sequence[Cell], str, dict[str, Any]]]
 ) -> tuple[list[str], list[Line]]:
-    """The columns and lines that hold a number: not every method has every metric. Chance alone fills no column."""
-    kept = [metric for metric in metrics if any(own.get(metric) for _, method, own in found if method not in CHANCE)]
+    """Keeps the columns and lines that hold a number. A column is not kept for the sake of chance alone."""
+    kept = [metric for metric in metrics if any(numbers.get(metric) for _, m, numbers in rows if m not in CHANCE)]
     lines = [
-        Line([*own, *map(numbers.get, kept)], method in CONTROLS)
-        for own, method, numbers in found
+        Line([*cells, *map(numbers.get, kept)], method in CONTROLS)
+        for cells, method, numbers in rows
         if any(map(numbers.get, kept))
     ]
     return [*labels, *(words.METRICS[metric] for metric in kept)], lines

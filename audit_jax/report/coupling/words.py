@@ -77,7 +77,7 @@ METHODS = {
     "most_common_prose": "Always writes one explanation of the most common training label. This is chance for prose.",
     "reference": "The test examples' own explanations: the ceiling of the faithful rung.",
 }
-SPLITS = {  # a title and a caption
+SPLITS = {  # Each split has a title and a caption.
     "held_out": ("Held-out families", "The held_out split: in the code setting, families that training never saw."),
     "familiar": ("Familiar families", "The familiar split: in Lean, new theorems of the families that training saw."),
     "symmetric": (
@@ -89,13 +89,13 @@ SPLITS = {  # a title and a caption
 
 
 def summary(run: Coupling) -> str:
-    """The setting, the model and the seeds."""
+    """Names the setting, the model and the seeds."""
     setting = listed(f"{run.setting.name} setting", run.setting.form)
     return f"{setting}; {_model(run)}; mismatch {run.mismatch:g}; {run.scope}."
 
 
 def source(runs: Sequence[Coupling]) -> str:
-    """For a table or a figure that leaves the page."""
+    """Says where the numbers come from, for a table or a figure that is shown without its page."""
     return summary(runs[0]) if len(runs) == 1 else f"The models are {' or '.join(dict.fromkeys(map(_model, runs)))}."
 
 
@@ -105,7 +105,7 @@ def _model(run: Coupling) -> str:
 
 
 def title(run: Coupling) -> str:
-    """The setting, with whatever changes what its numbers mean."""
+    """Names the setting, with whatever changes what its numbers mean."""
     return listed(run.setting.name, run.setting.form, f"mismatch {run.mismatch:g}" if run.mismatch else "")
 
 
@@ -116,9 +116,9 @@ def about(run: Coupling) -> str:
 
 
 def _left_out(run: Coupling) -> str:
-    """Every seed leaves out the same Go positions."""
+    """Says how many Go positions were left out, which is the same in every seed."""
     notes = [seed.get("notes", {}) for seed in run.results.provenance.get("seeds", {}).values()]
-    count = max((own.get("left_out", {}).get("win_rate_and_lead_disagree", 0) for own in notes), default=0)
+    count = max((note.get("left_out", {}).get("win_rate_and_lead_disagree", 0) for note in notes), default=0)
     return f" Positions left out because KataGo's win rate and lead disagree: {count:,}." if count else ""
 
 
@@ -127,15 +127,13 @@ def listed(*parts: str) -> str:
 
 
 def caution(run: Coupling) -> str:
-    """For the end of every caption."""
-    text = f" {run.setting.caution}" if run.setting.caution else ""
-    if run.unspoken:
-        text += (
-            f" The program and the gap leave out {listed(*run.unspoken)}, but the reader and the other measures don't."
-        )
+    """Returns the warnings that end every caption."""
+    text, unspoken = f" {run.setting.caution}" if run.setting.caution else "", listed(*run.unspoken)
+    if unspoken:
+        text += f" The program and the gap leave out {unspoken}, but the reader and the other measures don't."
     return text
 
 
 def planted(run: Coupling) -> str:
-    """For the end of a caption, since a table or figure may be shown without its page."""
+    """Says that the gap is planted, if it is, since a table or figure may be shown without its page."""
     return f" The mismatch is {run.mismatch:g}, so the gap is planted." if run.mismatch else ""
