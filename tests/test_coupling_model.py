@@ -144,6 +144,11 @@ def test_a_batch_in_trimmed_pieces_gives_the_whole_batchs_gradient_and_samples(m
     np.testing.assert_array_equal(Runner(network, PLAIN, 4).generate(batch.tokens, np.random.default_rng(0)), whole)
 
 
+def test_the_learning_rate_rises_for_a_twentieth_of_the_steps_and_falls_for_two_fifths():
+    expected = [0.25, 0.75, *[1] * 22, *np.arange(31, 0, -2) / 32]
+    np.testing.assert_allclose(optimizer.learning_rates(0.01, 40), 0.01 * np.array(expected), rtol=1e-6)
+
+
 def test_a_scalar_is_judged_by_its_tenth():
     head = np.zeros((3, 1, 10))
     head[:, 0, 0] = [-9, (0.34 - 0.5) * 12**0.5, 9]

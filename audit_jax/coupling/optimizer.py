@@ -19,9 +19,10 @@ from audit_jax.coupling.inference import pieces
 from audit_jax.coupling.network import Network
 from audit_jax.coupling.objective import Batch, LossTargets, losses
 from audit_jax.coupling.row_layout import RowLayout, VariantArrays
+from audit_jax.metrics import kernels
 from audit_jax.runtime import devices
 
-_OPTIMIZER = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.98), optax.add_decayed_weights(0.01))
+_WARMUP, _DECAY = 0.05, 0.4  # The learning rate rises, and later falls, over these shares of the steps.
 _CPU_TOKENS = 1024  # More than this at once leaves the cache, and costs page faults at every step.
 
 # A small model's operations take less time than sharing them out would. So each of two streams keeps to one core.
@@ -34,9 +35,22 @@ _ON_ONE_CORE = {
 Total = tuple[list[Array], Float[Array, " two"]]  # It holds the gradient and the two losses.
 
 
+def learning_rates(peak: float, steps: int) -> Float[np.ndarray, " steps"]:
+    """Returns the rate at the middle of each step. It rises from 0 to `peak`, stays there, and falls to 0."""
+    rise, fall = optax.linear_schedule(0, peak, _WARMUP * steps), optax.linear_schedule(peak, 0, _DECAY * steps)
+    with kernels.exact():
+        schedule = optax.join_schedules([rise, fall], [(1 - _DECAY) * steps])
+        return np.asarray(schedule(np.arange(steps) + 0.5), np.float32)
+
+
+def _adamw(rate: Array | float) -> optax.GradientTransformation:
+    """The rate is an argument, not a schedule, so that runs share one program and the state holds one count."""
+    return optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(rate, b2=0.98, weight_decay=0.01))
+
+
 @jax.jit
 def fresh_optimizer(network: Network) -> Any:
-    return _OPTIMIZER.init(jax.tree.leaves(network))
+    return _adamw(0.0).init(jax.tree.leaves(network))
 
 
 def update(
@@ -84,6 +98,5 @@ _add_on_one_core = jax.jit(_added, donate_argnums=0, static_argnums=(4, 5), comp
 @functools.partial(jax.jit, donate_argnums=(0, 1))
 def _apply(weights: Any, optimizer: Any, totals: list[Total], rate: Array) -> tuple[Any, Any, Array]:
     gradient, terms = functools.reduce(optax.tree.add, totals)
-    changes, optimizer = _OPTIMIZER.update(gradient, optimizer, weights)
-    weights = optax.apply_updates(weights, optax.tree.scale(-rate, changes))
-    return weights, optimizer, jnp.append(terms, optax.tree.norm(gradient))
+    changes, optimizer = _adamw(rate).update(gradient, optimizer, weights)
+    return optax.apply_updates(weights, changes), optimizer, jnp.append(terms, optax.tree.norm(gradient))

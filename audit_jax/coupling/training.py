@@ -14,14 +14,13 @@ from tqdm import tqdm
 from audit_jax.coupling.inference import MEMORY_ADVICE
 from audit_jax.coupling.network import Network
 from audit_jax.coupling.objective import Batch
-from audit_jax.coupling.optimizer import fresh_optimizer, update
+from audit_jax.coupling.optimizer import fresh_optimizer, learning_rates, update
 from audit_jax.coupling.row_layout import VariantArrays
 from audit_jax.errors import InputError
 from audit_jax.runtime import devices, stopping
 from audit_jax.storage import checkpoints, files
 
 CURVES = ("lm_loss", "consistency_loss", "head_acc", "claim_acc", "prose_faithful", "bleu1")
-_WARMUP, _DECAY = 0.05, 0.4  # The learning rate rises, and later falls, over these shares of the steps.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,16 +45,15 @@ def train(
     total, curves = plan.epochs * per_epoch, np.zeros((plan.epochs, len(CURVES)), np.float32)
     state = _restored(path, (network, fresh_optimizer(network), plan.data, curves, np.int32(0)))
     (network, optimizer), (data, curves, done), saved = devices.replicated(state[:2]), state[2:], time.monotonic()
+    rates = learning_rates(plan.learning_rate, total)
     with stopping.deferred() as stop_asked, devices.out_of_memory(MEMORY_ADVICE):
         bar = tqdm(range(done, total), plan.name, total, initial=int(done), unit="step", delay=2, mininterval=1)
         for step in bar:
             epoch, within = divmod(step, per_epoch)
             if not within:
                 data = plan.epoch_data(network, np.random.default_rng([plan.seed, 3, epoch]))
-            share = (step + 0.5) / total
-            rate = np.float32(plan.learning_rate * min(share / _WARMUP, 1, (1 - share) / _DECAY))
             batch = Batch(*(array[within * plan.batch :][: plan.batch] for array in data))
-            network, optimizer, terms = update(network, optimizer, batch, variant, rate, plan.batch)
+            network, optimizer, terms = update(network, optimizer, batch, variant, rates[step], plan.batch)
             if not np.isfinite(terms := np.asarray(terms)).all():
                 raise InputError(
                     f"{plan.name}: the loss or its gradient is not finite at step {step + 1:,}. Lower "
