@@ -26,6 +26,7 @@ SHAPE = {
     "max_position_embeddings": 2048,
     "initializer_range": 0.15,
 }
+VISION = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "image_size": 32}
 
 
 @functools.cache
@@ -51,7 +52,10 @@ def _trained():
 def write(folder, kind="qwen3", template=TEMPLATE, seed=0, headless=False, shard="1GB", backend=None, **overrides):
     torch.manual_seed(seed)
     extra = {"head_dim": 16} if kind == "qwen3" else {}  # not width / heads
-    config = transformers.AutoConfig.for_model(kind, **(SHAPE | extra | overrides))
+    stated = SHAPE | extra | overrides
+    if kind == "gemma3":
+        stated = {"text_config": stated, "vision_config": VISION, "mm_tokens_per_image": 4}
+    config = transformers.AutoConfig.for_model(kind, **stated)
     model = (transformers.AutoModel if headless else transformers.AutoModelForCausalLM).from_config(config)
     with torch.no_grad():
         for parameter in model.parameters():

@@ -6,8 +6,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from audit_jax.errors import InputError
-from audit_jax.model.families import FAMILIES, Config, Spec
+from audit_jax.model.families import FAMILIES, MULTIMODAL, Config, Spec
 from audit_jax.model.rotary import Rotary, context_of
+
+_ACTIVATIONS = {"silu": "silu", "swish": "silu", "gelu_pytorch_tanh": "gelu"}  # jax.nn.gelu is the tanh form
+_ALWAYS_IN_FINGERPRINT = ("qk_norm", "qkv_bias", "out_bias", "mlp_bias")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -24,6 +27,8 @@ class Architecture(Spec):
     epsilon: float
     rotary: Rotary
     tied: bool  # the output head is the embedding
+    activation: str = "silu"
+    longrope: bool = False  # the context ends where this rotary scheme would change its frequencies
 
     @property
     def layers(self) -> int:
@@ -33,6 +38,11 @@ class Architecture(Spec):
     def layer_parameters(self) -> int:
         """The number of weights in one layer's matrices."""
         return self.width * (2 * (self.heads + self.kv_heads) * self.head_dim + 3 * self.hidden)
+
+    def fingerprinted(self) -> dict[str, Any]:
+        """Returns the fields that key states. Most are left out at their defaults, so a new one changes no key."""
+        usual = {field.name for field in dataclasses.fields(self) if getattr(self, field.name) == field.default}
+        return {k: v for k, v in dataclasses.asdict(self).items() if k not in usual or k in _ALWAYS_IN_FINGERPRINT}
 
     @classmethod
     def read(cls, path: Path, **overrides: Any) -> Self:
@@ -55,22 +65,28 @@ class Architecture(Spec):
     def _of(cls, config: Config) -> Self:
         if config.get("quantization_config"):
             raise ValueError("quantized checkpoints are not supported. Use the unquantized one.")
-        if config["hidden_act"] not in ("silu", "swish"):
-            raise ValueError(f"the activation {config['hidden_act']!r} is not supported. Only silu is.")
+        if config["model_type"] in MULTIMODAL:
+            config = {**config["text_config"], "tie_word_embeddings": config["tie_word_embeddings"]}
+        spec = FAMILIES[config["model_type"]](config)
+        if (activation := config[spec.activation_key]) not in _ACTIVATIONS:
+            raise ValueError(f"the activation {activation!r} is not supported. Only {', '.join(_ACTIVATIONS)} are.")
         heads, positions = config["num_attention_heads"], config["max_position_embeddings"]
         if heads % config["num_key_value_heads"]:
             raise ValueError("num_attention_heads is not a multiple of num_key_value_heads.")
         head_dim = config.get("head_dim") or config["hidden_size"] // heads
+        rope = config["rope_parameters"]["full_attention"] if spec.window_rotary else config["rope_parameters"]
         return cls(
-            **vars(FAMILIES[config["model_type"]](config)),
+            **vars(spec),
             vocabulary=config["vocab_size"],
             width=config["hidden_size"],
             hidden=config["intermediate_size"],
             heads=heads,
             kv_heads=config["num_key_value_heads"],
             head_dim=head_dim,
-            context=context_of(config["rope_parameters"], positions),
+            context=context_of(rope, positions, stretches=not spec.window_rotary),  # Gemma 3 states its whole context
             epsilon=config["rms_norm_eps"],
-            rotary=Rotary.of(config["rope_parameters"], head_dim, positions),
+            rotary=Rotary.of(rope, head_dim, positions, spec.rotary_share),
             tied=config["tie_word_embeddings"],
+            activation=_ACTIVATIONS[activation],
+            longrope=rope["rope_type"] == "longrope",
         )

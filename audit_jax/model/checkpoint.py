@@ -1,6 +1,5 @@
 """A Hugging Face checkpoint and its adapter. Its config, tokenizer and fingerprint open without loading its weights."""
 
-import dataclasses
 import functools
 import json
 import warnings
@@ -96,7 +95,7 @@ class Checkpoint:
     @functools.cached_property
     def fingerprint(self) -> str:
         """A key for the architecture and the content of the weights and the adapter, whatever their names are."""
-        content = [dataclasses.asdict(self.architecture), [files.sha256(path) for path in self.weight_files]]
+        content = [self.architecture.fingerprinted(), [files.sha256(path) for path in self.weight_files]]
         return files.key_of([*content, self.adapter.fingerprint] if self.adapter else content)
 
     @property

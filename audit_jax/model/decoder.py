@@ -57,6 +57,8 @@ class Layer(nnx.Module):
         self.gate = linear(arch.width, arch.hidden, use_bias=arch.mlp_bias)
         self.up = linear(arch.width, arch.hidden, use_bias=arch.mlp_bias)
         self.down = linear(arch.hidden, arch.width, use_bias=arch.mlp_bias)
+        if arch.output_norms:
+            self.attention_output_norm, self.mlp_output_norm = norm(arch.width), norm(arch.width)
 
     def __call__(
         self, x: Hidden, angles: Angles, mask: Mask, cached: Cached, keep: Int[Array, " kept"] | None, since: int = 0
@@ -67,12 +69,14 @@ class Layer(nnx.Module):
         q, k, v = qkv[:, : arch.heads], qkv[:, arch.heads : -arch.kv_heads], qkv[:, -arch.kv_heads :]
         if arch.qk_norm:
             q, k = self.q_norm(q), self.k_norm(k)
-        x, q = x[since:], (rotate(q, angles)[since:] * arch.head_dim**-0.5).astype(self.dtype)
+        x, q = x[since:], (rotate(q, angles)[since:] * (arch.query_scale or arch.head_dim**-0.5)).astype(self.dtype)
         k = _joined(cached.k, rotate(k, angles).astype(self.dtype), mask)
         v = _joined(cached.v, v.astype(self.dtype), mask)
-        x = x + self.out(attend(q, k, v, mask, self.window).reshape(len(x), -1))
+        attended = self.out(attend(q, k, v, mask, self.window).reshape(len(x), -1))
+        x = x + (self.attention_output_norm(attended) if arch.output_norms else attended)
         normed = self.mlp_norm(x)
-        x = x + self.down(jax.nn.silu(self.gate(normed)) * self.up(normed))
+        mixed = self.down(getattr(jax.nn, arch.activation)(self.gate(normed)) * self.up(normed))
+        x = x + (self.mlp_output_norm(mixed) if arch.output_norms else mixed)
         return x, Cached(k, v) if keep is None else Cached(k[keep], v[keep])
 
 
@@ -82,14 +86,19 @@ def _joined(cached: Array, new: Array, mask: Mask) -> Array:
     return jax.lax.dynamic_update_slice_in_dim(cached, new, mask.start, axis=0)
 
 
-def embedded(embed: nnx.Embed, tokens: Int[Array, " tokens"], mask: Mask, arch: Architecture) -> tuple[Hidden, Angles]:
-    return embed(tokens).astype(jnp.float32), arch.rotary.angles(mask.position[mask.row_entries(len(tokens))])
+def embedded(
+    embed: nnx.Embed, tokens: Int[Array, " tokens"], mask: Mask, arch: Architecture
+) -> tuple[Hidden, list[Angles]]:
+    """Returns the embeddings and the rotary angles. Layers with no window take the first, and others the last."""
+    positions = mask.position[mask.row_entries(len(tokens))]
+    angles = [rotary.angles(positions) for rotary in (arch.rotary, arch.window_rotary) if rotary]
+    return embed(tokens).astype(jnp.float32) * arch.embedding_scale, angles
 
 
 class Stages(NamedTuple):
     """The compiled functions that a row passes through. Each takes its weights first."""
 
-    embed: Callable[..., tuple[Hidden, Angles]]
+    embed: Callable[..., tuple[Hidden, list[Angles]]]
     layer: Callable[..., tuple[Hidden, Cached]]
     norm: Callable[..., Hidden]
 
@@ -135,7 +144,10 @@ class Decoder(nnx.Module):
         for depth in range(1, max(wanted) + 1):
             x = x if patch is None else patch.onto(x, depth - 1)
             skipped = since if depth == max(wanted) else 0
-            x, cached = stages.layer(self.layers[depth - 1], x, angles, mask, cache[depth - 1], keep, since=skipped)
+            layer = self.layers[depth - 1]
+            x, cached = stages.layer(
+                layer, x, angles[-1 if layer.window else 0], mask, cache[depth - 1], keep, since=skipped
+            )
             kept.append(cached)
             if depth in wanted:
                 states[depth] = stages.norm(self.norm, x) if depth == self.arch.layers else x

@@ -13,6 +13,7 @@ from audit_jax.errors import InputError
 from audit_jax.model.architecture import Architecture
 
 EMBEDDING, FINAL_NORM, HEAD = "embed_tokens.weight", "norm.weight", "lm_head.weight"
+GATE_AND_UP = "mlp.gate_up_proj"
 MERGE = "Merge the adapter with PEFT's merge_and_unload(), and save the result in a new folder with save_pretrained()."
 
 # torch.compile, FSDP, DDP and activation checkpointing can wrap any module, as _orig_mod, module and the like.
@@ -20,6 +21,7 @@ _WRAPPER = re.compile(r"(?<![^.])(_\w+|module)\.")
 # Only a backbone has these modules, so the text before them is the prefix that its tensors are stored under.
 _LANDMARK = re.compile(r"(?<![^.])(embed_tokens|layers\.\d+\.(self_attn|mlp|\w+_layernorm))\.")
 _OUTPUT = re.compile(r"(?<![^.])lm_head\..*")
+_VISION = re.compile(r"(?<![^.])(vision_tower|multi_modal_projector)\.")  # no text passes through these
 _OTHER_HEAD = re.compile("head|score|classifier|qa_outputs")
 
 
@@ -47,6 +49,14 @@ def layer_modules(arch: Architecture) -> dict[str, Module]:
     }
     if arch.qk_norm:
         modules |= {f"self_attn.{norm}": Module(norm, (arch.head_dim,)) for norm in ("q_norm", "k_norm")}
+    if arch.output_norms:  # the name post_attention_layernorm then means another norm
+        modules["pre_feedforward_layernorm"] = modules["post_attention_layernorm"]
+        modules["post_attention_layernorm"] = Module("attention_output_norm", (arch.width,))
+        modules["post_feedforward_layernorm"] = Module("mlp_output_norm", (arch.width,))
+    if arch.fused:
+        modules = {name: module for name, module in modules.items() if module.fills not in ("qkv", "gate", "up")}
+        modules["self_attn.qkv_proj"] = Module("qkv", (queries + 2 * keys, arch.width))
+        modules[GATE_AND_UP] = Module("gate and up", (2 * arch.hidden, arch.width))
     return modules
 
 
@@ -65,6 +75,7 @@ def unwrapped(name: str) -> str:
 
 def plain_names(owner: str, names: Collection[str]) -> dict[str, str]:
     """Maps plain names to stored ones. What lies beside the backbone, such as a value head, is left out."""
+    names = [name for name in names if not _VISION.search(name)]
     prefixes = {name[: mark.start()] for name in map(unwrapped, names) if (mark := _LANDMARK.search(name))}
     if len(prefixes - {""}) > 1:
         raise InputError(

@@ -1,4 +1,4 @@
-"""Rotary position embedding, with the linear, llama3 and YaRN schemes for long contexts."""
+"""Rotary position embedding, with the linear, llama3, YaRN and LongRoPE schemes for long contexts."""
 
 import dataclasses
 import math
@@ -18,10 +18,11 @@ class Rotary:
     scale: float
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any], head_dim: int, context: int) -> Self:
+    def of(cls, settings: Mapping[str, Any], head_dim: int, context: int, share: float = 1.0) -> Self:
         """Works out the frequencies from `settings`, which is the `rope_parameters` of a transformers config."""
-        if settings.get("partial_rotary_factor", 1) != 1:
-            raise ValueError("a partial_rotary_factor other than 1 is not supported.")
+        if settings.get("partial_rotary_factor", 1) != share:
+            raise ValueError("a partial_rotary_factor other than 1 is not supported for this model_type.")
+        head_dim = int(head_dim * share)
         frequencies = float(settings["rope_theta"]) ** -(np.arange(0, head_dim, 2) / head_dim)
         # The schemes slow a share of each frequency by `factor`, and differ in the share.
         match settings["rope_type"]:
@@ -36,10 +37,14 @@ class Rotary:
             case "yarn":
                 factor = settings["factor"] or context / settings["original_max_position_embeddings"]
                 slowed, scale = _yarn_share(settings, head_dim), _yarn_scale(settings, factor)
+            case "longrope":  # these are the factors for short texts, and `context_of` admits no others
+                original = settings["original_max_position_embeddings"]
+                growth = math.log(max(settings.get("factor") or context / original, 1), original)
+                factor, slowed = np.array(settings["short_factor"]), 1.0
+                scale = settings.get("attention_factor") or math.sqrt(1 + growth)
             case other:
-                raise ValueError(
-                    f"the rotary scheme {other!r} is not supported. Only default, linear, dynamic, llama3 and yarn are."
-                )
+                schemes = "default, linear, dynamic, llama3, yarn and longrope"
+                raise ValueError(f"the rotary scheme {other!r} is not supported. Only {schemes} are.")
         return cls(tuple((frequencies * (1 - slowed + slowed / factor)).tolist()), scale)
 
     def angles(self, positions: Int[Array, " tokens"]) -> Angles:
@@ -49,18 +54,23 @@ class Rotary:
         return self.scale * turn.real, self.scale * turn.imag
 
 
-def context_of(settings: Mapping[str, Any], positions: int) -> int:
-    """The linear and YaRN schemes may stretch the context past `positions`, which is max_position_embeddings."""
-    if settings["rope_type"] not in ("linear", "yarn"):
+def context_of(settings: Mapping[str, Any], positions: int, stretches: bool) -> int:
+    """Returns the most tokens in a trace. The linear and YaRN schemes may stretch `positions`, which the config states.
+
+    Past the original context, LongRoPE changes every token's frequencies, so a state would depend on later steps.
+    """
+    if settings["rope_type"] == "longrope":
+        return min(positions, settings["original_max_position_embeddings"])
+    if not stretches or settings["rope_type"] not in ("linear", "yarn"):
         return positions
     original = settings.get("original_max_position_embeddings") or positions
     return max(positions, int(original * (settings["factor"] or 1)))
 
 
 def rotate(x: Float[Array, "tokens heads dim"], angles: Angles) -> Float[Array, "tokens heads dim"]:
-    (cos, sin), half = angles, x.shape[-1] // 2
-    first, second = x[..., :half], x[..., half:]
-    return jnp.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
+    (cos, sin), half = angles, angles[0].shape[-1]
+    first, second, unrotated = x[..., :half], x[..., half : 2 * half], x[..., 2 * half :]
+    return jnp.concatenate([first * cos - second * sin, second * cos + first * sin, unrotated], axis=-1)
 
 
 def _yarn_share(settings: Mapping[str, Any], head_dim: int) -> np.ndarray:

@@ -35,7 +35,10 @@ def load_decoder(checkpoint: Checkpoint, dtype: str) -> Decoder:
     shared = devices.shard_weights or _size(checkpoint, dtype) * _ROOM_FOR_ROWS * count > _free_on_all_devices()
     with devices.out_of_memory(f"{checkpoint.name} does not fit. {_advice(dtype)}"):
         for path, parameter in nnx.to_flat_state(nnx.state(decoder)):
-            placed = _place(_parts(checkpoint, path), parameter.get_value().dtype, path[-1] == "kernel")
+            parts = _parts(checkpoint, path)
+            if path[-1] == "scale":  # the weights of a norm
+                parts = [parts[0].astype(np.float32) + checkpoint.architecture.norm_offset]
+            placed = _place(parts, parameter.get_value().dtype, path[-1] == "kernel")
             if count > 1:
                 placed = devices.spread(placed) if shared and placed.ndim > 1 else devices.replicated(placed)
             parameter.set_value(placed.block_until_ready())
@@ -69,6 +72,9 @@ def _parts(checkpoint: Checkpoint, path: tuple) -> list[np.ndarray]:
     if path[0] != "layers":
         return [checkpoint.read(naming.EMBEDDING if path[0] == "embed" else naming.FINAL_NORM)]
     (_, layer, attribute, leaf), arch = path, checkpoint.architecture
+    if arch.fused and attribute in ("gate", "up"):
+        gate, up = np.split(checkpoint.read(f"layers.{layer}.{naming.GATE_AND_UP}.weight"), 2)
+        return [gate if attribute == "gate" else up]
     modules = [name for name, module in naming.layer_modules(arch).items() if module.fills == attribute]
     return [checkpoint.read(f"layers.{layer}.{name}.{'bias' if leaf == 'bias' else 'weight'}") for name in modules]
 

@@ -42,7 +42,8 @@ class Tokens:
             raise InputError("Give a list of Trace.")
         checkpoint, tokenizer, layout = model.checkpoint, model.tokenizer, model.layout
         arch = checkpoint.architecture
-        too_long = f"past the model's context of {arch.context:,} tokens. Shorten or remove it."
+        reason = ", beyond which its rotary scheme, longrope, is not supported" if arch.longrope else ""
+        too_long = f"past the model's context of {arch.context:,} tokens{reason}. Shorten or remove it."
         openings = [layout.opening(trace) for trace in traces]
         firsts: dict[Opening, int] = {}
         for index, (trace, opening) in enumerate(zip(traces, openings, strict=True)):
