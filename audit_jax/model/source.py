@@ -72,7 +72,7 @@ class Source:
             return bool(fnmatch.filter(huggingface_hub.list_repo_files(self.name, revision=self.commit), pattern))
 
     def fetch(self, files: Sequence[str]) -> None:
-        if any(map(self.is_remote, files)):
+        if self.commit and any(map(self.is_remote, files)):
             self._download(files, self.commit)
 
     def header(self, file: str, pickles: str = "") -> list[Stored]:

@@ -1,6 +1,7 @@
 """Runs the rows of prefix trees through the decoder, one tree on each device, and sums each span's states there."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +15,7 @@ from audit_jax.model.loading import Model
 from audit_jax.runtime import devices
 from audit_jax.states import partition
 from audit_jax.states.features import LOG_PROB, Feature, layers_needed, log_probs, span_sums
-from audit_jax.states.tree import Row, Tree, round_up
+from audit_jax.states.tree import Tree, round_up
 
 TILE = 64
 
@@ -48,8 +49,8 @@ def launch(
     empty = {"shape": (cached, arch.kv_heads, arch.head_dim), "dtype": decoder.dtype}
     cache = [Cached(_zeros(**empty), _zeros(**empty)) for _ in range(max(wanted))]
 
-    def forward(row: Row, depths: Sequence[Int[Array, " spans"]]) -> list[Float[Array, "spans _"]]:
-        """Returns each feature's sums, and moves the cache on. The arrays of all devices lie end to end."""
+    def forward(row: Any, depths: Sequence[Int[Array, " spans"]]) -> list[Float[Array, "spans _"]]:
+        """Returns each feature's sums, and moves the cache on. `row` is the devices' Rows, laid end to end."""
         nonlocal cache, finals
         mask, sums = Mask(row.position, row.end, row.keys), []
         states, cache = decoder(row.tokens, mask, cache, row.keep, wanted, stages=Stages(_embed, _layer, _norm))
