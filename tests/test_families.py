@@ -6,6 +6,7 @@ import json
 import jax
 import numpy as np
 import pytest
+import safetensors.numpy
 import torch
 import transformers
 
@@ -99,6 +100,13 @@ def test_the_published_spelling_of_a_config_means_the_same(folders, case, tmp_pa
     arch = Architecture.read(tmp_path / "config.json")
     assert arch == Checkpoint(str(folders[case])).architecture
     assert arch.context == (2048 if kind == "gemma3" else 512)
+
+
+def test_the_multimodal_checkpoint_has_the_published_names_and_a_vision_tower_with_layers(folders):
+    names = safetensors.numpy.load_file(folders["gemma3 multimodal"] / "model.safetensors")
+    assert any(name.startswith("vision_tower.") and ".layers.0.self_attn." in name for name in names)
+    tensors = Checkpoint(str(folders["gemma3 multimodal"])).tensors
+    assert tensors["norm.weight"].name == "language_model.model.norm.weight"
 
 
 def test_a_trace_that_would_need_longropes_long_factors_is_refused(folders):
