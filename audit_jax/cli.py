@@ -61,10 +61,12 @@ def run(main: Callable[[list[str]], None], parse: Parser = _parse, sections: Cal
     """Runs `main` on the arguments that `parse` leaves, and exits. `sections` are listed last by --help."""
 
     def parse_or_answer(argv: list[str]) -> list[str]:
-        rest = parse([argument for argument in argv if argument not in {"--version", *_HELP}])
-        if "--version" in argv or _HELP & set(argv):
+        asked = {"--version", *_HELP} & set(argv)
+        argv[:] = [argument for argument in argv if argument not in asked]  # in place: config_flags reads sys.argv
+        rest = parse(argv)
+        if asked:
             command = sys.modules[main.__module__]
-            print(f"audit_jax {__version__}" if "--version" in argv else _help(command, sections()))
+            print(f"audit_jax {__version__}" if "--version" in asked else _help(command, sections()))
             sys.exit(0)
         return rest
 

@@ -113,7 +113,7 @@ def test_help_lists_the_flags_and_every_config():
 
 
 def test_help_after_a_config_lists_its_fields_with_their_values():
-    status, text = said("main", "--config=configs/external.py", "--help", "--config.resamples=200")
+    status, text = said("main", "--config.resamples=200", "--help", "--config", "configs/external.py")
     lines = [line.split(maxsplit=1) for line in text.splitlines()]
     assert status == 0 and ["resamples=200", "the number of bootstrap resamples, from 100 to 100,000"] in lines
 

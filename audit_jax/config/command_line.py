@@ -17,7 +17,7 @@ def parse(argv: list[str]) -> list[str]:
     if "--config" in argv[:-1]:
         at = argv.index("--config")
         argv[at : at + 2] = [f"--config={argv[at + 1]}"]
-    # config_flags takes overrides only after --config, so that goes first.
+    # config_flags takes overrides only after --config, so that goes first. It reads sys.argv, which `argv` is.
     argv[1:] = sorted(argv[1:], key=lambda argument: not argument.startswith("--config="))
     if argv[1:] and argv[1].startswith("--config="):
         argv[1] = f"--config={locating.locate(argv[1].removeprefix('--config='))}"
