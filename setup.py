@@ -36,6 +36,7 @@ setup(
         "orbax-checkpoint>=0.11",
         "psutil>=6",
         "pyarrow>=20",
+        "pydantic>=2.7",
         "safetensors>=0.5",
         "scipy>=1.14",
         "sgfmill>=1.1.1",

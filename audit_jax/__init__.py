@@ -1,4 +1,4 @@
-"""Audits hidden-state verifiers: do they check the reasoning, or only read off the outcome?"""
+"""Tells which faults a verifier of reasoning steps catches, and whether a model's explanations are faithful."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -43,7 +43,7 @@ def validity(domain: str, pairs: tuple[int, ...], renderers: tuple[str, ...], se
     Args:
         domain: the name of the world, such as "arithmetic" or "logic".
         pairs: the numbers of pairs in train, val and test.
-        renderers: the letters of the wordings in train, val and test.
+        renderers: the wordings in train, val and test. Each entry is letters, as in AB, or names joined by +.
         seeds: the seeds, each of which draws its own data.
 
     Returns:
