@@ -22,7 +22,7 @@ from audit_jax.coupling.row_layout import RowLayout, VariantArrays
 from audit_jax.metrics import kernels
 from audit_jax.runtime import devices
 
-_WARMUP, _DECAY = 0.05, 0.4  # The learning rate rises, and later falls, over these shares of the steps.
+_WARMUP, _DECAY = 5, 40  # The learning rate rises, and later falls, over these percentages of the steps.
 _CPU_TOKENS = 1024  # More than this at once leaves the cache, and costs page faults at every step.
 
 # A small model's operations take less time than sharing them out would. So each of two streams keeps to one core.
@@ -37,10 +37,10 @@ Total = tuple[list[Array], Float[Array, " two"]]  # It holds the gradient and th
 
 def learning_rates(peak: float, steps: int) -> Float[np.ndarray, " steps"]:
     """Returns the rate at the middle of each step. It rises from 0 to `peak`, stays there, and falls to 0."""
-    rise, fall = optax.linear_schedule(0, peak, _WARMUP * steps), optax.linear_schedule(peak, 0, _DECAY * steps)
+    rise, fall = optax.linear_schedule(0, peak, _WARMUP), optax.linear_schedule(peak, 0, _DECAY)
+    percents = 100 * (np.arange(steps) + 0.5) / steps
     with kernels.exact():
-        schedule = optax.join_schedules([rise, fall], [(1 - _DECAY) * steps])
-        return np.asarray(schedule(np.arange(steps) + 0.5), np.float32)
+        return np.asarray(optax.join_schedules([rise, fall], [100 - _DECAY])(percents), np.float32)
 
 
 def _adamw(rate: Array | float) -> optax.GradientTransformation:

@@ -22,7 +22,8 @@ L2_GRID = (1e-3, 1e-1, 3.0)
 MOST_NGRAMS = 1024
 
 Features = Float[np.ndarray, "rows width"]
-_ValFeatures, _ValLabels = Float[np.ndarray, "val_rows width"], Int[np.ndarray, "val_rows claims"]
+_ValFeatures = Float[np.ndarray, "val_rows width"]
+_ValLabels = Int[np.ndarray, "val_rows claims"]
 
 
 @dataclasses.dataclass(frozen=True)
