@@ -122,15 +122,17 @@ def test_a_file_in_the_folder_of_kinds_needs_no_other_entry(tmp_path, monkeypatc
         ("name, description", "name, about", "is no kind of probe"),
         ("    def fit", "    target = 'truth'\n    def fit", "has the target 'truth'"),
         ("in task.strengths", "in [1, 2]", "params for each of task.strengths"),
+        ('"layers"', "7", "dicts with text keys"),
         ("1 * states", "np.nan * states", "one finite number for each row"),
         ("1 * states", "states[:1]", "one finite number for each row"),
     ],
 )
-def test_a_faulty_kind_is_named(ridge, old, new, message):
+def test_a_faulty_kind_is_named(ridge, tmp_path, old, new, message):
     traces = split_traces(problems())
     with pytest.raises(InputError, match=message):
         ridge(old, new)
-        fit(traces, noise(traces), "ridge", 1)(noise(traces))
+        (scorer := fit(traces, noise(traces), "ridge", 1))(noise(traces))
+        scorer.save(tmp_path / "saved")
 
 
 def test_the_network_in_the_docs_learns_what_a_linear_probe_cannot(monkeypatch):

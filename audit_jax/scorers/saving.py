@@ -35,6 +35,8 @@ def save(folder: Path, scorers: Collection["Scorer"], fitted: Mapping[str, Any],
     """
     tree = {"params": {scorer.method: scorer.params for scorer in scorers}, "seen": seen}
     shapes = jax.tree.map(lambda array: json.dumps([array.shape, array.dtype.name]), tree)
+    if json.loads(json.dumps(shapes, default=str)) != shapes:
+        raise InputError(f"{folder}: to be saved, a probe's params must be arrays in lists and dicts with text keys.")
     l2, [width] = {scorer.method: scorer.l2 for scorer in scorers}, {scorer.width for scorer in scorers}
     checkpoints.save(folder, tree, {"version": VERSION, "shapes": shapes, "l2": l2, "width": width, "fitted": fitted})
 

@@ -76,7 +76,7 @@ def register(kind: Kind) -> None:
         raise InputError(f"{kind!r:.60} is no kind of probe. Give an instance with {', '.join(parts)}.")
     if kind.name in _built_in() or kind.name in CONTROLS or not str(kind.name).isidentifier():
         raise InputError(f"A kind can't be named {kind.name!r:.40}. Use a Python name that no scorer or control has.")
-    paths = (inspect.stack(0)[1].filename, *(inspect.getfile(method) for method in (kind.fit, kind.logits)))
+    paths = (inspect.stack(0)[1].filename, *(inspect.getfile(inspect.unwrap(f)) for f in (kind.fit, kind.logits)))
     linecache.checkcache()
     # Code whose text can't be found, as under `python -c`, is never taken to be the same as before.
     texts = [linecache.getlines(path) or uuid.uuid4().hex for path in paths]
