@@ -9,9 +9,12 @@ from typing import Any
 
 import audit_jax
 
-# What the manual imports from elsewhere than the top of the package.
+# What the manual uses from elsewhere than the top of the package.
 OTHERS = {
     "audit_jax.formats": ("read_scores", "write_scores", "write_traces"),
+    "audit_jax.metrics": ("add_control", "add_metric"),
+    "audit_jax.model.loading": ("Model",),
+    "audit_jax.scorers.kinds": ("Kind", "register"),
     "audit_jax.worlds.gsm8k": ("generate",),
 }
 INTRODUCTION = """# API reference
