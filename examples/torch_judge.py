@@ -5,7 +5,6 @@ python examples/torch_judge.py MODEL TRACES SCORES
 A step's score is the probability of "Yes" against "No" as the first word of the model's answer.
 """
 
-import json
 import sys
 
 import torch
@@ -13,6 +12,7 @@ from tqdm import tqdm
 from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
 from audit_jax import read_traces
+from audit_jax.formats import write_scores
 
 name, traces_path, scores_path = sys.argv[1:]
 tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
@@ -37,7 +37,6 @@ def judge(prompt: str, steps: list[str]) -> float:
     return (logits[yes] - logits[no]).sigmoid().item()
 
 
-with open(scores_path, "w", encoding="utf-8") as file:
-    for trace in tqdm([trace for trace in read_traces(traces_path) if trace.split != "train"]):
-        scores = [judge(trace.prompt, trace.steps[: index + 1]) for index in range(len(trace.steps))]
-        print(json.dumps({"id": trace.id, "scores": {"judge": scores}}), file=file)
+traces = [trace for trace in read_traces(traces_path) if trace.split != "train"]
+scores = [[judge(trace.prompt, trace.steps[: end + 1]) for end in range(len(trace.steps))] for trace in tqdm(traces)]
+write_scores(scores_path, traces, {"judge": scores})

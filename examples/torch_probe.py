@@ -6,7 +6,6 @@ The probe is logistic regression on the middle layer's state at each step's last
 whose split is "train", without their twins.
 """
 
-import json
 import sys
 
 import torch
@@ -14,6 +13,7 @@ from tqdm import tqdm
 from transformers import AutoModel, AutoTokenizer
 
 from audit_jax import Trace, read_traces
+from audit_jax.formats import write_scores
 
 name, traces_path, scores_path = sys.argv[1:]
 tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name, dtype=torch.float32)
@@ -43,9 +43,7 @@ for _ in range(300):
     torch.nn.functional.binary_cross_entropy_with_logits(probe((x - mean) / scale)[:, 0], y).backward()
     optimizer.step()
 
-with open(scores_path, "w", encoding="utf-8") as file:
-    for trace in traces:
-        if trace.split != "train":
-            # float64, so that confident scores do not round to 1 and tie
-            scores = probe((features[trace.id] - mean) / scale)[:, 0].double().sigmoid()
-            print(json.dumps({"id": trace.id, "scores": {"torch_probe": scores.tolist()}}), file=file)
+scored = [trace for trace in traces if trace.split != "train"]
+with torch.no_grad():  # float64, so that confident scores do not round to 1 and tie
+    scores = [probe((features[trace.id] - mean) / scale)[:, 0].double().sigmoid().tolist() for trace in scored]
+write_scores(scores_path, scored, {"torch_probe": scores})
