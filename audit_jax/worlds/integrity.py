@@ -1,6 +1,6 @@
 """Seven of the paper's eight integrity checks. BUILD_NOTES.md gives the reason for each statistic and limit.
 
-The eighth, provenance, needs stored states and scores, and is in `experiments.extraction`.
+The eighth, provenance, needs stored states and scores, and is in `states.provenance`.
 """
 
 from collections import Counter, defaultdict
