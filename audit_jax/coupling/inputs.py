@@ -15,6 +15,7 @@ from audit_jax.model.checkpoint import Checkpoint
 from audit_jax.model.tokenizer import Tokenizer
 from audit_jax.settings import code, custom, fever, go, lean, synthetic
 from audit_jax.settings.fever.sources import gold_files, symmetric_files
+from audit_jax.settings.go.records import sgf_files
 from audit_jax.settings.interface import Setting
 from audit_jax.storage import files
 
@@ -80,9 +81,7 @@ def source_keys(data: fields.SettingData, setting: Setting) -> list[Any]:
             kinds = gold_files(data.path), symmetric_files(data.path, data.symmetric_path)
             return [list(map(files.checksum, paths.values())) for paths in kinds]
         case fields.GoData():
-            given = files.path_of(data.path)
-            paths = files.under(given) if data.path else []
-            games = (path for path in paths if path == given or (path.suffix.lower() == ".sgf" and path.name[0] != "."))
+            games = sgf_files(files.path_of(data.path)) if data.path else []
             return [setting.notes["network_sha256"], *map(files.checksum, games)]
     return []
 

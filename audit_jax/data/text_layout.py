@@ -29,6 +29,11 @@ class Opening(NamedTuple):
     turns: tuple[tuple[str, str], ...]  # each one's role and content
     thought: Thought
 
+    @property
+    def shape(self) -> tuple[tuple[str, ...], Thought]:
+        """The turns' roles and the thought, which decide all that a template writes around the turns' content."""
+        return tuple(role for role, _ in self.turns), self.thought
+
 
 @dataclasses.dataclass(frozen=True)
 class Layout:

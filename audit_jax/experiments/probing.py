@@ -33,6 +33,7 @@ from audit_jax.scorers.scorer import Scorer
 from audit_jax.states import configured, provenance, released
 from audit_jax.states.features import LOG_PROB, Feature
 from audit_jax.states.store import StoredStates, manifests_of, stored_states
+from audit_jax.states.tokens import Tokens
 from audit_jax.storage import checksums, files, origins, recipes
 from audit_jax.storage.run_folder import RunFolder
 from audit_jax.verifiers import probe
@@ -165,7 +166,7 @@ def _model_and_features(config: ProbingConfig, folder: RunFolder, seeds: Sequenc
     model = released.resumed_model(folder, model, ordinary, features[0], config.features.chunk_steps)
     if not any(folder.path.glob("seed*/states/*")):
         model.require_room()
-    configured.tokens_of(model, seeds[0].pool.traces[:_TRIED], [np.ones(_TRIED, bool)])
+    Tokens.of(model, seeds[0].pool.traces[:_TRIED])
     return model, features
 
 

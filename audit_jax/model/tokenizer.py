@@ -62,7 +62,7 @@ class Tokenizer:
                 "the prompt is already in a chat template. Set text.template=ready_made "
                 '(template="ready_made" in load_model), or give the question alone.'
             )
-        if (shape := _shape(opening)) not in self._template_controls:
+        if (shape := opening.shape) not in self._template_controls:
             self._template_controls[shape] = len(self._control_places(self._ids(self._template.frame(*shape))))
 
     def openings(self, openings: Sequence[Opening]) -> list[list[int]]:
@@ -71,7 +71,7 @@ class Tokenizer:
         encoded = [encoding.ids for encoding in self._full.encode_batch_fast(texts, add_special_tokens=False)]
         if self.layout.template == "ready_made":
             return [ids if ids[: len(self._start)] == self._start else self._start + ids for ids in encoded]
-        expected = (self._template_controls[_shape(opening)] for opening in openings)
+        expected = (self._template_controls[opening.shape] for opening in openings)
         return [
             self._start + (ids if len(self._control_places(ids)) == count else self._with_controls_as_text(opening))
             for opening, ids, count in zip(openings, encoded, expected, strict=True)
@@ -126,10 +126,6 @@ class Tokenizer:
                 ids += whole[before + 1 : after]
             ids += whole[after : after + 1]
         return ids
-
-
-def _shape(opening: Opening) -> tuple[tuple[str, ...], Thought]:
-    return tuple(role for role, _ in opening.turns), opening.thought
 
 
 def _opened(folder: Path, as_its_file_says: bool) -> tuple[Any, tokenizers.Tokenizer]:

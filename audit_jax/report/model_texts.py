@@ -14,7 +14,7 @@ def samples(model: Model, traces: Sequence[Trace]) -> list[dict[str, Any]]:
     kinds: dict[object, tuple[int, Trace]] = {}
     for trace in traces:
         opening = model.layout.opening(trace)
-        kind = tuple(role for role, _ in opening.turns), opening.thought
+        kind = opening.shape
         size = max(sum(len(text) for _, text in opening.turns) + sum(map(len, trace.steps)), _SAMPLE_CHARACTERS)
         if kind not in kinds or size < kinds[kind][0]:  # the first that is short enough, or else the shortest
             kinds[kind] = size, trace

@@ -14,7 +14,7 @@ from audit_jax.metrics.leaks import Check
 from audit_jax.model.loading import Model
 from audit_jax.states.configured import tokens_of
 from audit_jax.states.features import Feature
-from audit_jax.states.store import StoredStates
+from audit_jax.states.store import StoredStates, made_from
 from audit_jax.storage import files
 
 
@@ -38,9 +38,8 @@ def check(
         traces = read_stored(seed / "traces.jsonl")
         yield digest(traces) == version
         for tokens, stores in zip(tokens_of(model, traces, parts), states, strict=True):
-            made_from = {"checkpoint": model.checkpoint.fingerprint, "dtype": model.dtype, "tokens": tokens.digest}
             for store in stores.values():
-                yield files.read_json(store.folder / "manifest.json").items() >= made_from.items()
+                yield files.read_json(store.folder / "manifest.json").items() >= made_from(model, tokens).items()
         ids = (trace.id for trace in itertools.compress(traces, np.any(parts, axis=0)))
         measured = ((id, {name: each[at].tolist() for name, each in scores.items()}) for at, id in enumerate(ids))
         with (seed / "scores.jsonl").open("rb") as lines:

@@ -97,11 +97,16 @@ class StoredStates:
         return copy
 
 
+def made_from(model: Model, tokens: Tokens) -> dict[str, str]:
+    """Returns the entries that the manifests of all features share: keys for the model and for its input."""
+    return {"checkpoint": model.checkpoint.fingerprint, "dtype": model.dtype, "tokens": tokens.digest}
+
+
 def manifests_of(
     model: Model, tokens: Tokens, features: Sequence[Feature], chunk_steps: int
 ) -> dict[str, dict[str, Any]]:
     """Describes all that each feature's states depend on, under the key that names their folder."""
-    source = {"checkpoint": model.checkpoint.fingerprint, "dtype": model.dtype, "tokens": tokens.digest}
+    source = made_from(model, tokens)
     manifests = (source | dataclasses.asdict(feature) | {"chunk_steps": chunk_steps} for feature in features)
     return {files.key_of([files.FORMAT, manifest]): manifest for manifest in manifests}
 

@@ -46,9 +46,11 @@ def is_unfinished(settings: Mapping[str, Any], folder: RunFolder, seed: int) -> 
 
 def resumed_traces(settings: Mapping[str, Any], folder: RunFolder, seed: int, traces: list[Trace]) -> list[Trace]:
     """Returns `traces`, or an unfinished seed's stored traces if they are the same as 0.1.0 read and split them."""
-    place, given = folder.seed(seed), digest(traces)
+    if not files.exists((place := folder.seed(seed)) / "traces.jsonl"):
+        return traces
+    given = digest(traces)
     was_resumed = read(place).get("traces", {}).get("in_place_of") == given
-    if not files.exists(place / "traces.jsonl") or not (was_resumed or is_unfinished(settings, folder, seed)):
+    if not (was_resumed or is_unfinished(settings, folder, seed)):
         return traces
     stored = read_stored(place / "traces.jsonl")
     if digest(stored) == given or len(stored) != len(traces) or not all(map(_could_be, stored, traces)):
